@@ -1,0 +1,17 @@
+cmake_minimum_required(VERSION 3.25)
+project(npucc VERSION 0.1.0 LANGUAGES C DESCRIPTION "A tile compiler and simulator for Ascend NPUs")
+
+include(GNUInstallDirs)
+include(cmake/Settings.cmake)
+
+foreach(component support ir frontend passes backend runtime driver)
+    if(EXISTS "${PROJECT_SOURCE_DIR}/${component}/CMakeLists.txt")
+        add_subdirectory(${component})
+    endif()
+endforeach()
+
+option(BUILD_TESTING "Build the tests" ON)
+if(BUILD_TESTING AND EXISTS "${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt")
+    enable_testing()
+    add_subdirectory(tests)
+endif()

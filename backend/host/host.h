@@ -1,0 +1,31 @@
+/* The host back end: tile IR to native code through LLVM, or to C source. */
+#ifndef NPUCC_BACKEND_HOST_HOST_H
+#define NPUCC_BACKEND_HOST_HOST_H
+
+#include "ir/ir.h"
+#include "ir/machine.h"
+
+typedef struct HostOptions {
+    HostMachine machine;
+    bool no_fusion;
+} HostOptions;
+
+typedef enum { HOST_LLVM, HOST_C, HOST_OBJECT, HOST_SHARED, HOST_HEADER } HostOutput;
+
+typedef struct HostKernel HostKernel;
+
+/* `cpu` is -mcpu's value; NULL means native. Never loads LLVM for a native CPU. */
+bool host_describe(const char *cpu, HostMachine *machine, Diagnostics *diags);
+
+/* The function has been through the host's pipeline, and is not changed. */
+bool host_emit(const Function *function, const HostOptions *options, HostOutput output, Text *out,
+               Diagnostics *diags);
+
+/* Compiles into this process. NULL after an error. */
+HostKernel *host_load(const Function *function, const HostOptions *options, Diagnostics *diags);
+/* False after a run-time error, reported at its source line. Callable from several threads. */
+bool host_run(const HostKernel *kernel, const Argument *arguments, const PrintSink *print,
+              Diagnostics *diags);
+void host_unload(HostKernel *kernel);
+
+#endif

@@ -1,0 +1,22 @@
+/* What a pass is given, and the passes themselves. Each returns false after reporting an error. */
+#ifndef NPUCC_PASSES_PASS_H
+#define NPUCC_PASSES_PASS_H
+
+#include "ir/builder.h"
+#include "passes/passes.h"
+
+typedef struct Pass {
+    Function *function;
+    const PassOptions *options;
+    const Arch *arch; /* NULL for the host */
+    Diagnostics *diags;
+    Arena *scratch; /* freed when the pass ends */
+    /* Set with an error when the kernel does not fit, so that smaller tiles can be tried. */
+    Memory overflowed;
+} Pass;
+
+#define PASS(id, name, targets, summary) bool pass_##id(Pass *pass);
+#include "passes/pipeline.def"
+#undef PASS
+
+#endif

@@ -1,0 +1,1 @@
+npucc_component(support m)

@@ -1,0 +1,129 @@
+#include "support/arena.h"
+
+#include <stdalign.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { CHUNK_BYTES = 64 * 1024 };
+
+struct ArenaChunk {
+    ArenaChunk *next;
+    alignas(max_align_t) char bytes[];
+};
+
+static _Noreturn void exhausted(const Arena *arena) {
+    for (; arena; arena = arena->parent) {
+        if (arena->on_exhausted) {
+            longjmp(*arena->on_exhausted, 1);
+        }
+    }
+    abort();
+}
+
+static char *add_chunk(Arena *arena, size_t bytes) {
+    ArenaChunk *chunk = calloc(1, sizeof(ArenaChunk) + bytes);
+    if (!chunk) {
+        exhausted(arena);
+    }
+    chunk->next = arena->chunks;
+    arena->chunks = chunk;
+    return chunk->bytes;
+}
+
+void *arena_alloc(Arena *arena, size_t count, size_t size) {
+    size_t bytes = 0;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2) {
+        exhausted(arena);
+    }
+    const size_t unit = alignof(max_align_t);
+    bytes = bytes ? (bytes + unit - 1) / unit * unit : unit;
+    if (bytes > CHUNK_BYTES / 4) {
+        return add_chunk(arena, bytes);
+    }
+    if (bytes > arena->left) {
+        arena->next = add_chunk(arena, CHUNK_BYTES);
+        arena->left = CHUNK_BYTES;
+    }
+    void *result = arena->next;
+    arena->next += bytes;
+    arena->left -= bytes;
+    return result;
+}
+
+void arena_release(Arena *arena) {
+    while (arena->children) {
+        Arena *child = arena->children;
+        arena->children = child->sibling;
+        arena_release(child);
+        free(child);
+    }
+    while (arena->chunks) {
+        ArenaChunk *chunk = arena->chunks;
+        arena->chunks = chunk->next;
+        free(chunk);
+    }
+    arena->next = NULL;
+    arena->left = 0;
+}
+
+Arena *arena_open_scratch(Arena *parent) {
+    Arena *scratch = calloc(1, sizeof(Arena));
+    if (!scratch) {
+        exhausted(parent);
+    }
+    scratch->parent = parent;
+    scratch->sibling = parent->children;
+    parent->children = scratch;
+    return scratch;
+}
+
+void arena_close_scratch(Arena *scratch) {
+    Arena **link = &scratch->parent->children;
+    while (*link != scratch) {
+        link = &(*link)->sibling;
+    }
+    *link = scratch->sibling;
+    arena_release(scratch);
+    free(scratch);
+}
+
+void *arena_copy(Arena *arena, const void *bytes, size_t size) {
+    void *copy = arena_alloc(arena, 1, size);
+    if (size) {
+        memcpy(copy, bytes, size);
+    }
+    return copy;
+}
+
+char *arena_substring(Arena *arena, const char *text, size_t length) {
+    char *copy = arena_alloc(arena, 1, length + 1);
+    if (length) {
+        memcpy(copy, text, length);
+    }
+    return copy;
+}
+
+char *arena_string(Arena *arena, const char *text) {
+    return arena_substring(arena, text, strlen(text));
+}
+
+char *arena_vprintf(Arena *arena, const char *format, va_list args) {
+    va_list measure;
+    va_copy(measure, args);
+    int length = vsnprintf(NULL, 0, format, measure);
+    va_end(measure);
+    size_t size = length < 0 ? 1 : (size_t)length + 1;
+    char *text = arena_alloc(arena, 1, size);
+    vsnprintf(text, size, format, args);
+    return text;
+}
+
+char *arena_printf(Arena *arena, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    char *text = arena_vprintf(arena, format, args);
+    va_end(args);
+    return text;
+}

@@ -1,0 +1,56 @@
+/* Diagnostics are recorded here; only the command line prints them. */
+#ifndef NPUCC_SUPPORT_DIAG_H
+#define NPUCC_SUPPORT_DIAG_H
+
+#include "support/text.h"
+#include "support/vec.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Line and column count from 1, the column and length in bytes of the decoded text. Line 0 means
+ * the file as a whole, column 0 the line as a whole. */
+typedef struct SourceLoc {
+    uint32_t line, column, length;
+} SourceLoc;
+
+#define NO_LOC ((SourceLoc){0, 0, 0})
+
+/* UTF-8 with \n line ends. `text` is NULL when only the name is known. */
+typedef struct Source {
+    const char *name;
+    const char *text;
+} Source;
+
+typedef enum { SEVERITY_ERROR, SEVERITY_WARNING, SEVERITY_NOTE, SEVERITY_REMARK } Severity;
+
+/* A note belongs to the diagnostic before it. */
+typedef struct Diagnostic {
+    Severity severity;
+    Source source; /* a NULL name: about no file */
+    SourceLoc loc;
+    const char *message;
+} Diagnostic;
+
+typedef struct Diagnostics {
+    Arena *arena;
+    Source source; /* what new locations refer to; its strings must outlive the list */
+    bool keep_remarks;
+    size_t error_count;
+    VEC(Diagnostic) list;
+} Diagnostics;
+
+void diag_report(Diagnostics *diags, Severity severity, SourceLoc loc, const char *format, ...)
+    PRINTF_LIKE(4, 5);
+#define diag_error(diags, ...) diag_report(diags, SEVERITY_ERROR, __VA_ARGS__)
+#define diag_warning(diags, ...) diag_report(diags, SEVERITY_WARNING, __VA_ARGS__)
+#define diag_note(diags, ...) diag_report(diags, SEVERITY_NOTE, __VA_ARGS__)
+#define diag_remark(diags, ...) diag_report(diags, SEVERITY_REMARK, __VA_ARGS__)
+
+/* `file:line:column: error: text`, then the source line and a caret. */
+void diag_render(const Diagnostic *diagnostic, bool colour, Text *out);
+
+/* The candidate that `word` is most likely a misspelling of, or NULL. */
+const char *closest_word(const char *word, const char *const *candidates, size_t count);
+
+#endif
