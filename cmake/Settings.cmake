@@ -33,3 +33,12 @@ function(npucc_component name)
     add_library(npucc_${name} STATIC ${sources})
     target_link_libraries(npucc_${name} PUBLIC ${ARGN})
 endfunction()
+
+# Defines the target PkgConfig::PREFIX, or stops and names the Debian package to install.
+macro(npucc_find_library prefix module package)
+    find_package(PkgConfig REQUIRED)
+    pkg_check_modules(${prefix} QUIET IMPORTED_TARGET GLOBAL ${module})
+    if(NOT ${prefix}_FOUND)
+        message(FATAL_ERROR "${module} was not found: install the package ${package}")
+    endif()
+endmacro()
