@@ -402,6 +402,8 @@ Function *function_clone(Arena *arena, const Function *function) {
     copy->signature.fixed_dims = function->signature.fixed_dims;
     copy->part = function->part;
     copy->uses_cube = function->uses_cube;
+    copy->last_pass = function->last_pass;
+    copy->scratch_bytes = function->scratch_bytes;
     Arena *scratch = arena_open_scratch(arena);
     Map mapping = {.arena = scratch};
     for (size_t i = 0; i < function->params.count; i++) {

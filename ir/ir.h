@@ -114,9 +114,11 @@ typedef struct Function {
     Arena *arena;
     Signature signature;
     Source source;
-    const Part *part; /* NULL until an NPU pass has run */
-    bool uses_cube;   /* a block is a core group, not one AIV */
-    ValueList params; /* parallel to signature.params */
+    const Part *part;      /* NULL until an NPU pass has run */
+    const char *last_pass; /* NULL for the front end's output */
+    int64_t scratch_bytes; /* of GM buffers, for each block; set by `allocate` */
+    bool uses_cube;        /* a block is a core group, not one AIV */
+    ValueList params;      /* parallel to signature.params */
     Block *body;
     uint32_t value_count, op_count;
     Map constants;

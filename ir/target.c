@@ -63,8 +63,9 @@ static const Arch dav_2201 = {
 static const Arch dav_3510 = {
     .name = "dav-3510",
     .alias = "351x",
-    .features = FEATURE_VECTOR_REGISTERS | FEATURE_ND_DMA | FEATURE_L0A_NZ | FEATURE_GEMV_SWITCH |
-                FEATURE_CROSS_WAIT_BY_PIPE | FEATURE_CROSS_SINGLE_AIV | FEATURE_ORDERED_VECTOR_PIPE,
+    .features = FEATURE_VECTOR_REGISTERS | FEATURE_LOAD_TWO_AXES | FEATURE_L0A_NZ |
+                FEATURE_GEMV_SWITCH | FEATURE_CROSS_WAIT_BY_PIPE | FEATURE_CROSS_SINGLE_AIV |
+                FEATURE_ORDERED_VECTOR_PIPE,
     .memories = {[MEMORY_GM] = {0, 0, 512},
                  [MEMORY_UB] = {256 * KB, 253952, 32},
                  [MEMORY_L1] = {512 * KB, 512 * KB, 32},

@@ -34,9 +34,9 @@ typedef enum {
 typedef enum { CORE_ANY, CORE_AIV, CORE_AIC, CORE_COUNT } Core;
 
 typedef enum {
-    FEATURE_VECTOR_REPEATS = 1 << 0,   /* memory-to-memory vector instructions */
-    FEATURE_VECTOR_REGISTERS = 1 << 1, /* vector functions over registers */
-    FEATURE_ND_DMA = 1 << 2,
+    FEATURE_VECTOR_REPEATS = 1 << 0,      /* memory-to-memory vector instructions */
+    FEATURE_VECTOR_REGISTERS = 1 << 1,    /* vector functions over registers */
+    FEATURE_LOAD_TWO_AXES = 1 << 2,       /* an L1 to L0 load walks two axes of fractals */
     FEATURE_L0A_NZ = 1 << 3,              /* L0A holds NZ; otherwise ZZ */
     FEATURE_GEMV_SWITCH = 1 << 4,         /* m = 1 need not select GEMV */
     FEATURE_CROSS_WAIT_BY_PIPE = 1 << 5,  /* a cross-core wait stops one pipe, not all issue */

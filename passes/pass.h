@@ -13,6 +13,7 @@ typedef struct Pass {
     Arena *scratch; /* freed when the pass ends */
     /* Set with an error when the kernel does not fit, so that smaller tiles can be tried. */
     Memory overflowed;
+    int attempt; /* earlier tries that overflowed; each one asks for less memory */
 } Pass;
 
 #define PASS(id, name, targets, summary) bool pass_##id(Pass *pass);
