@@ -1,0 +1,23 @@
+npucc_component(passes npucc_ir)
+
+# A pass that pipeline.def lists and no file defines yet is a weak symbol, which the pipeline skips.
+get_target_property(pass_sources npucc_passes SOURCES)
+set(defined_passes "")
+foreach(source IN LISTS pass_sources)
+    file(STRINGS "${source}" definitions REGEX "^bool pass_")
+    string(APPEND defined_passes "${definitions}")
+endforeach()
+file(STRINGS pipeline.def pass_rows REGEX "^PASS")
+set(weak_passes "")
+foreach(row IN LISTS pass_rows)
+    if(row MATCHES "^PASS\\(([a-z_]+),")
+        set(pass "pass_${CMAKE_MATCH_1}")
+        if(NOT defined_passes MATCHES "${pass}\\(")
+            string(APPEND weak_passes "#pragma weak ${pass}\n")
+        endif()
+    endif()
+endforeach()
+file(CONFIGURE OUTPUT weak_passes.h CONTENT "${weak_passes}")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pipeline.def)
+set_source_files_properties(pipeline.c PROPERTIES
+    COMPILE_OPTIONS "-include;${CMAKE_CURRENT_BINARY_DIR}/weak_passes.h")

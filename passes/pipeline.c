@@ -1,0 +1,283 @@
+/* Runs the rows of pipeline.def, verifying after each, and tries again with less memory when a
+ * kernel does not fit. */
+#include "ir/ir_text.h"
+#include "passes/pass.h"
+#include "passes/shrink.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+enum { MAX_ATTEMPTS = 12, MAX_HALVINGS = 24 };
+
+typedef enum { TARGETS_ALL, TARGETS_NPU, TARGETS_HOST } Targets;
+
+typedef struct PassInfo {
+    const char *name, *summary;
+    Targets targets;
+    bool (*run)(Pass *pass);
+} PassInfo;
+
+static const PassInfo pipeline[] = {
+#define PASS(id, name, targets, summary) {name, summary, TARGETS_##targets, pass_##id},
+#include "passes/pipeline.def"
+#undef PASS
+};
+
+typedef VEC(const PassInfo *) PassList;
+
+/* One try at compiling a function. */
+typedef struct Run {
+    PassList passes;
+    const PassOptions *options;
+    const PassObserver *observer;
+    Diagnostics *diags;
+    int attempt;
+    Memory overflowed;
+} Run;
+
+static bool applies(const PassInfo *info, const PassOptions *options) {
+    return info->targets == TARGETS_ALL || (info->targets == TARGETS_NPU) == !!options->part;
+}
+
+static const PassInfo *pass_named(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(pipeline); i++) {
+        if (strcmp(pipeline[i].name, name) == 0) {
+            return &pipeline[i];
+        }
+    }
+    return NULL;
+}
+
+bool pipeline_pass_at(const PassOptions *options, size_t index, const char **name,
+                      const char **summary) {
+    for (size_t i = 0; i < COUNT_OF(pipeline); i++) {
+        if (applies(&pipeline[i], options) && index-- == 0) {
+            *name = pipeline[i].name;
+            *summary = pipeline[i].summary;
+            return true;
+        }
+    }
+    return false;
+}
+
+static double seconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+static bool verify_after(const Function *function, const PassInfo *info, Diagnostics *diags) {
+    Diagnostics found = {.arena = diags->arena, .source = diags->source};
+    if (ir_verify(function, &found)) {
+        return true;
+    }
+    const Diagnostic *first = &found.list.items[0];
+    diag_error(diags, first->loc, "internal error: pass '%s' left invalid IR: %s", info->name,
+               first->message);
+    return false;
+}
+
+static bool run_pass(Run *run, const PassInfo *info, Function *function) {
+    const Part *part = run->options->part;
+    Pass pass = {.function = function,
+                 .options = run->options,
+                 .arch = part ? part->arch : NULL,
+                 .diags = run->diags,
+                 .scratch = arena_open_scratch(function->arena),
+                 .attempt = run->attempt};
+    if (info->targets == TARGETS_NPU) {
+        function->part = part;
+    }
+    size_t errors = run->diags->error_count;
+    double start = seconds_now();
+    bool succeeded = (!info->run || info->run(&pass)) && run->diags->error_count == errors;
+    arena_close_scratch(pass.scratch);
+    if (!succeeded) {
+        if (run->diags->error_count == errors) {
+            diag_error(run->diags, NO_LOC, "internal error: pass '%s' failed", info->name);
+        }
+        run->overflowed = pass.overflowed;
+        return false;
+    }
+    function->last_pass = info->name;
+    function_resolve(function);
+    bool valid = verify_after(function, info, run->diags);
+    /* Invalid IR is shown too: its dump is what explains the error. */
+    if (run->observer && run->observer->after_pass) {
+        run->observer->after_pass(run->observer->user, info->name, function, seconds_now() - start);
+    }
+    return valid;
+}
+
+static bool run_passes(Run *run, Function *function) {
+    run->overflowed = MEMORY_NONE;
+    for (size_t i = 0; i < run->passes.count; i++) {
+        if (!run_pass(run, run->passes.items[i], function)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+typedef enum { OUTCOME_COMPILES, OUTCOME_OVERFLOWS, OUTCOME_FAILS } Outcome;
+
+/* Compiles a copy, with nothing reported or observed. */
+static Outcome rehearse(const Run *run, const Function *function, int attempt) {
+    Arena *arena = arena_open_scratch(function->arena);
+    Diagnostics diags = {.arena = arena};
+    Run trial = {run->passes, run->options, NULL, &diags, attempt, MEMORY_NONE};
+    bool compiles = run_passes(&trial, function_clone(arena, function));
+    arena_close_scratch(arena);
+    if (compiles) {
+        return OUTCOME_COMPILES;
+    }
+    return trial.overflowed ? OUTCOME_OVERFLOWS : OUTCOME_FAILS;
+}
+
+/* The first attempt from `first` on that does not overflow; MAX_ATTEMPTS if there is none. */
+static int first_fitting_attempt(const Run *run, const Function *function, int first,
+                                 Outcome *outcome) {
+    for (int attempt = first; attempt < MAX_ATTEMPTS; attempt++) {
+        *outcome = rehearse(run, function, attempt);
+        if (*outcome != OUTCOME_OVERFLOWS) {
+            return attempt;
+        }
+    }
+    return MAX_ATTEMPTS;
+}
+
+static bool has_open_size(const Function *function, const PassOptions *options) {
+    FOR_EACH_NESTED_OP (op, function->body) {
+        size_t id = (size_t)op_attr(op, ATTR_ID);
+        if (op->kind == OP_TILE_SIZE &&
+            (id >= options->tile_size_count || options->tile_sizes[id] == 0)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Halves the largest tile size of a copy until the copy compiles, and says what that took. */
+static void suggest_tile_sizes(const Run *run, const Function *function) {
+    Arena *arena = arena_open_scratch(function->arena);
+    Function *copy = function_clone(arena, function);
+    SpanLoops loops = find_span_loops(copy);
+    Outcome outcome = OUTCOME_OVERFLOWS;
+    for (int i = 0; i < MAX_HALVINGS && outcome == OUTCOME_OVERFLOWS; i++) {
+        if (!halve_largest_span(copy, &loops)) {
+            break;
+        }
+        outcome = rehearse(run, copy, 0);
+    }
+    const char *lead = "the kernel fits with";
+    for (size_t i = 0; outcome == OUTCOME_COMPILES && i < loops.count; i++) {
+        const SpanLoop *loop = &loops.items[i];
+        if (loop->size != loop->given_size) {
+            diag_note(run->diags, loop->op->loc,
+                      "%s a tile size of %" PRId64 " instead of %" PRId64 " for '%s'", lead,
+                      loop->size, loop->given_size, loop->name);
+            lead = "together with";
+        }
+    }
+    arena_close_scratch(arena);
+}
+
+static Function *run_until_it_fits(Run *run, Function *function) {
+    const int last = has_open_size(function, run->options) ? MAX_ATTEMPTS - 1 : 0;
+    Outcome outcome = OUTCOME_OVERFLOWS;
+    int attempt = 0;
+    /* What an observer has seen cannot be taken back, so it waits for the final attempt. */
+    if (run->observer && run->observer->after_pass) {
+        attempt = first_fitting_attempt(run, function, 0, &outcome);
+    } else {
+        const size_t count = run->diags->list.count;
+        const size_t errors = run->diags->error_count;
+        Function *copy = function_clone(function->arena, function);
+        bool compiles = run_passes(run, copy);
+        if (compiles || !run->overflowed) {
+            return compiles ? copy : NULL;
+        }
+        run->diags->list.count = count;
+        run->diags->error_count = errors;
+        attempt = first_fitting_attempt(run, function, 1, &outcome);
+    }
+    run->attempt = outcome == OUTCOME_OVERFLOWS ? last : attempt;
+    Function *copy = function_clone(function->arena, function);
+    if (run_passes(run, copy)) {
+        return copy;
+    }
+    if (run->overflowed && last == 0) {
+        suggest_tile_sizes(run, function);
+    }
+    return NULL;
+}
+
+static bool check_target(const Function *function, const PassOptions *options, Diagnostics *diags) {
+    if (function->part && function->part != options->part) {
+        diag_error(diags, NO_LOC, "this IR was lowered for the %s (%s) and cannot be used for %s",
+                   function->part->name, function->part->arch->name,
+                   options->part ? options->part->name : "the host");
+        return false;
+    }
+    return true;
+}
+
+Function *pipeline_run(Function *function, const PassOptions *options, const PassObserver *observer,
+                       Diagnostics *diags) {
+    if (!check_target(function, options, diags)) {
+        return NULL;
+    }
+    const PassInfo *done = function->last_pass ? pass_named(function->last_pass) : NULL;
+    if (function->last_pass && (!done || !applies(done, options))) {
+        diag_error(diags, NO_LOC, "this IR comes after '%s', which is not a pass for this target",
+                   function->last_pass);
+        return NULL;
+    }
+    Run run = {.options = options, .observer = observer, .diags = diags};
+    for (size_t i = done ? (size_t)(done - pipeline) + 1 : 0; i < COUNT_OF(pipeline); i++) {
+        if (applies(&pipeline[i], options)) {
+            VEC_PUSH(function->arena, &run.passes, &pipeline[i]);
+        }
+    }
+    if (options->part) {
+        return run_until_it_fits(&run, function);
+    }
+    Function *copy = function_clone(function->arena, function);
+    return run_passes(&run, copy) ? copy : NULL;
+}
+
+static void report_unknown_pass(const char *name, Diagnostics *diags) {
+    const char *names[COUNT_OF(pipeline)];
+    for (size_t i = 0; i < COUNT_OF(pipeline); i++) {
+        names[i] = pipeline[i].name;
+    }
+    const char *closest = closest_word(name, names, COUNT_OF(names));
+    if (closest) {
+        diag_error(diags, NO_LOC, "unknown pass '%s'; did you mean '%s'?", name, closest);
+    } else {
+        diag_error(diags, NO_LOC, "unknown pass '%s'; --list-passes names them all", name);
+    }
+}
+
+Function *pipeline_run_named(Function *function, const char *const *names, size_t count,
+                             const PassOptions *options, const PassObserver *observer,
+                             Diagnostics *diags) {
+    Run run = {.options = options, .observer = observer, .diags = diags};
+    for (size_t i = 0; i < count; i++) {
+        const PassInfo *info = pass_named(names[i]);
+        if (!info) {
+            report_unknown_pass(names[i], diags);
+            return NULL;
+        }
+        if (!applies(info, options)) {
+            diag_error(diags, NO_LOC, "pass '%s' does not apply to this target", names[i]);
+            return NULL;
+        }
+        VEC_PUSH(function->arena, &run.passes, info);
+    }
+    if (count && !check_target(function, options, diags)) {
+        return NULL;
+    }
+    Function *copy = function_clone(function->arena, function);
+    return run_passes(&run, copy) ? copy : NULL;
+}
