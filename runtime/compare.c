@@ -1,0 +1,148 @@
+#include "runtime/compare.h"
+
+#include "runtime/file.h"
+#include "support/numeric.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { MAX_SAMPLES = 65536, EXPONENTS = 256, BLOCK = 1024 };
+
+/* `inner` for f32 is twice what the language allows a maths function, and some 170 ulp. */
+static const struct {
+    double ulp, inner, smallest_normal;
+} roundings[] = {
+    [ROUNDING_NONE] = {0, 0, 0},
+    [ROUNDING_F32] = {0x1p-23, 2e-5, 0x1p-126},
+    [ROUNDING_F16] = {0x1p-10, 0x1p-9, 0x1p-14},
+    [ROUNDING_BF16] = {0x1p-7, 0x1p-6, 0x1p-126},
+};
+
+double inner_error(Precision precision) {
+    return roundings[precision.inner].inner;
+}
+
+/* The power of two above the median of the nonzero, finite magnitudes. Unlike a mean, it is not
+ * swayed by a few huge elements. */
+static double typical_magnitude(const Tensor *tensor) {
+    int64_t count = tensor_count(tensor);
+    int64_t samples = int_min(count, MAX_SAMPLES);
+    int64_t histogram[EXPONENTS] = {0};
+    int64_t counted = 0;
+    for (int64_t i = 0; i < samples; i++) {
+        /* The offset keeps the samples from all falling in one column. */
+        int64_t step = count / samples;
+        float value = (float)elem_read(tensor->elem, tensor->data, i * step + i % step);
+        if (value != 0 && isfinite(value)) {
+            histogram[(float_bits(value) >> 23) % EXPONENTS]++;
+            counted++;
+        }
+    }
+    int64_t seen = 0;
+    for (int exponent = 0; exponent < EXPONENTS && counted; exponent++) {
+        seen += histogram[exponent];
+        if (2 * seen >= counted) {
+            return ldexp(1, exponent - 126);
+        }
+    }
+    return 0;
+}
+
+Tolerance default_tolerance(Precision precision, const Tensor *expected) {
+    if (!elem_is_float(expected->elem)) {
+        return (Tolerance){0};
+    }
+    double ulp = roundings[precision.last].ulp;
+    double inner = inner_error(precision);
+    double subnormal_step = ulp * roundings[precision.last].smallest_normal;
+    return (Tolerance){.rtol = ulp + inner,
+                       .atol = fmax(inner * typical_magnitude(expected), subnormal_step),
+                       .may_flush = precision.last != ROUNDING_NONE || expected->elem != ELEM_F16};
+}
+
+static void note_mismatch(Comparison *comparison, int64_t index, double excess, double *worst) {
+    if (comparison->mismatches < LISTED_MISMATCHES) {
+        comparison->first[comparison->mismatches] = index;
+    }
+    if (comparison->mismatches++ == 0 || excess > *worst) {
+        comparison->worst = index;
+        *worst = excess;
+    }
+}
+
+static void compare_element(Elem elem, double found, double expected, int64_t index,
+                            const Tolerance *tolerance, Comparison *comparison, double *worst) {
+    if (found == expected || (isnan(found) && isnan(expected))) {
+        return;
+    }
+    if (!isfinite(found) || !isfinite(expected)) {
+        note_mismatch(comparison, index, INFINITY, worst);
+        return;
+    }
+    double error = fabs(found - expected);
+    double allowed = tolerance->atol + tolerance->rtol * fabs(expected) +
+                     (tolerance->slack ? tolerance->slack[index] : 0);
+    if (error > comparison->largest_error) {
+        comparison->largest_error = error;
+    }
+    if (error > allowed && !(tolerance->may_flush && found == 0 &&
+                             error < roundings[rounding_of(elem)].smallest_normal)) {
+        note_mismatch(comparison, index, error - allowed, worst);
+    }
+}
+
+Comparison compare_tensors(const Tensor *found, const Tensor *expected,
+                           const Tolerance *tolerance) {
+    Comparison comparison = {0};
+    Elem elem = found->elem;
+    int64_t count = tensor_count(found);
+    int64_t width = elem_bytes(elem);
+    double worst = 0;
+    for (int64_t start = 0; start < count; start += BLOCK) {
+        int64_t end = int_min(start + BLOCK, count);
+        if (memcmp((const char *)found->data + start * width,
+                   (const char *)expected->data + start * width,
+                   (size_t)((end - start) * width)) == 0) {
+            continue;
+        }
+        for (int64_t i = start; i < end; i++) {
+            compare_element(elem, elem_read(elem, found->data, i),
+                            elem_read(elem, expected->data, i), i, tolerance, &comparison, &worst);
+        }
+    }
+    comparison.passed = (double)comparison.mismatches <= tolerance->error_ratio * (double)count;
+    return comparison;
+}
+
+static const char *describe_element(Arena *arena, const char *name, const Tensor *found,
+                                    const Tensor *expected, int64_t index) {
+    int64_t place[MAX_TENSOR_RANK];
+    int64_t rest = index;
+    for (int axis = found->rank - 1; axis >= 0; axis--) {
+        place[axis] = rest % found->shape[axis];
+        rest /= found->shape[axis];
+    }
+    int digits = elem_is_int(found->elem) ? 10 : found->elem == ELEM_F32 ? 9 : 5;
+    return arena_printf(arena, "%s%s is %.*g, expected %.*g", name,
+                        shape_text(arena, place, found->rank), digits,
+                        elem_read(found->elem, found->data, index), digits,
+                        elem_read(expected->elem, expected->data, index));
+}
+
+void report_mismatch(const char *name, const char *against, const Tensor *found,
+                     const Tensor *expected, const Tolerance *tolerance,
+                     const Comparison *comparison, Diagnostics *diags) {
+    int64_t count = tensor_count(found);
+    file_error(diags, NULL,
+               "mismatch: '%s' differs from %s in %" PRId64 " of %" PRId64
+               " elements (%.3g%%), with rtol %.3g and atol %.3g",
+               name, against, comparison->mismatches, count,
+               100.0 * (double)comparison->mismatches / (double)count, tolerance->rtol,
+               tolerance->atol);
+    file_report(diags, SEVERITY_NOTE, NULL, "worst: %s",
+                describe_element(diags->arena, name, found, expected, comparison->worst));
+    for (int64_t i = 0; i < int_min(comparison->mismatches, LISTED_MISMATCHES); i++) {
+        file_report(diags, SEVERITY_NOTE, NULL, "%s %s", i ? "then: " : "first:",
+                    describe_element(diags->arena, name, found, expected, comparison->first[i]));
+    }
+}

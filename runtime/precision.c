@@ -1,0 +1,127 @@
+/* A forward data-flow analysis, through loops and tensors, run until nothing gets coarser. */
+#include "runtime/precision.h"
+
+typedef struct Analysis {
+    Precision *values; /* by id; a tensor's stands for all its elements */
+    bool changed;
+} Analysis;
+
+Rounding rounding_of(Elem elem) {
+    switch (elem) {
+    case ELEM_F32: return ROUNDING_F32;
+    case ELEM_F16: return ROUNDING_F16;
+    case ELEM_BF16: return ROUNDING_BF16;
+    default: return ROUNDING_NONE;
+    }
+}
+
+static Rounding coarser(Rounding a, Rounding b) {
+    return a > b ? a : b;
+}
+
+static Precision join(Precision a, Precision b) {
+    return (Precision){coarser(a.last, b.last), coarser(a.inner, b.inner)};
+}
+
+static Precision after_rounding(Precision operands, Rounding rounding) {
+    return (Precision){rounding, coarser(operands.last, operands.inner)};
+}
+
+static Rounding value_rounding(const Value *value) {
+    if (type_is_scalar(&value->type)) {
+        return value->type.kind == TYPE_FLOAT ? ROUNDING_F32 : ROUNDING_NONE;
+    }
+    return rounding_of(value->type.elem);
+}
+
+static void flow(Analysis *analysis, const Value *into, Precision precision) {
+    if (value_rounding(into) == ROUNDING_NONE) {
+        return;
+    }
+    Precision *known = &analysis->values[into->id];
+    Precision joined = join(*known, precision);
+    analysis->changed |= joined.last != known->last || joined.inner != known->inner;
+    *known = joined;
+}
+
+static Precision of_operands(const Analysis *analysis, const Op *op) {
+    Precision all = {0};
+    for (size_t i = 0; i < op->operands.count; i++) {
+        const Value *operand = op_operand(op, i);
+        Precision one = analysis->values[operand->id];
+        /* An inexact scalar is rounded again on its way into a narrower tile or tensor. */
+        const Value *beside = op->results.count ? op_result(op) : op_operand(op, 0);
+        if (type_is_scalar(&operand->type) && one.last != ROUNDING_NONE) {
+            one.last = coarser(one.last, value_rounding(beside));
+        }
+        all = join(all, one);
+    }
+    return all;
+}
+
+static Precision of_result(const Op *op, Precision operands) {
+    Rounding rounding = value_rounding(op_result(op));
+    switch (op->kind) {
+    case OP_CAST:
+        rounding = coarser(rounding, rounding_of((Elem)op_attr(op, ATTR_TO)));
+        return operands.last == ROUNDING_NONE ? operands : after_rounding(operands, rounding);
+    case OP_ADD:
+    case OP_SUB:
+    case OP_MUL:
+    case OP_DIV:
+    case OP_MOD: return after_rounding(operands, rounding);
+    case OP_FLOOR:
+    case OP_CEIL:
+    case OP_ROUND: return operands;
+    default: break;
+    }
+    bool many_steps = op->kind == OP_REDUCE_SUM || op->kind == OP_REDUCE_MEAN ||
+                      op->kind == OP_MATMUL || op_has_trait(op, TRAIT_MATHS);
+    if (!many_steps) {
+        return operands;
+    }
+    return after_rounding(join(operands, (Precision){.inner = ROUNDING_F32}), rounding);
+}
+
+/* Carried values stand last among a loop's operands and its body's arguments. */
+static void flow_carried(Analysis *analysis, const Op *owner, const ValueList *from) {
+    const ValueList *arguments = &owner->bodies[0]->arguments;
+    size_t count = owner->results.count;
+    for (size_t i = 0; i < count; i++) {
+        Precision precision = analysis->values[from->items[from->count - count + i]->id];
+        flow(analysis, owner->results.items[i], precision);
+        if (owner->kind == OP_FOR) {
+            flow(analysis, arguments->items[arguments->count - count + i], precision);
+        }
+    }
+}
+
+static void visit(Analysis *analysis, const Op *op) {
+    if (op->kind == OP_FOR) {
+        flow_carried(analysis, op, &op->operands);
+    } else if (op->kind == OP_YIELD) {
+        flow_carried(analysis, op->block->parent, &op->operands);
+    } else if (op->kind == OP_STORE) {
+        const Value *tensor = op_operand(op, 0);
+        Precision stored = of_operands(analysis, op);
+        flow(analysis, tensor,
+             op_attr(op, ATTR_ATOMIC) ? after_rounding(stored, value_rounding(tensor)) : stored);
+    } else if (op->results.count == 1 && op->body_count == 0) {
+        flow(analysis, op_result(op), of_result(op, of_operands(analysis, op)));
+    }
+}
+
+Precision *precision_of_params(Arena *arena, const Function *function) {
+    Analysis analysis = {NEW_ARRAY(arena, Precision, function->value_count), true};
+    while (analysis.changed) {
+        analysis.changed = false;
+        FOR_EACH_NESTED_OP (op, function->body) {
+            visit(&analysis, op);
+        }
+    }
+    Precision *params = NEW_ARRAY(arena, Precision, function->params.count);
+    for (size_t i = 0; i < function->params.count; i++) {
+        params[i] = analysis.values[function->params.items[i]->id];
+    }
+    return params;
+}
