@@ -1,0 +1,31 @@
+/* The simulator: runs a program on every core of its part, checks it, and times it. */
+#ifndef NPUCC_RUNTIME_SIM_SIM_H
+#define NPUCC_RUNTIME_SIM_SIM_H
+
+#include "runtime/sim/timing/timing.h"
+
+/* Prints an on-chip memory, by buffer name, as a source line finishes. */
+typedef struct MemoryDump {
+    Memory memory; /* MEMORY_NONE: no dump */
+    uint32_t line;
+    int core;          /* among the AIVs for UB, among the AICs otherwise */
+    int64_t iteration; /* which of the times that the core runs the line, from 0 */
+} MemoryDump;
+
+/* All zero is a full run on every core. */
+typedef struct SimOptions {
+    int cores;                  /* vector cores, or groups if the kernel uses the Cube; 0: all */
+    int64_t instruction_budget; /* for each core; 0: DEFAULT_INSTRUCTION_BUDGET */
+    bool timing_only;           /* no values and no checks: tensors' `data` may be NULL */
+    bool skip_timing;           /* only `blocks` of the result is set */
+    PrintSink print;            /* also receives the dump */
+    MemoryDump dump;
+    TimingOptions timing;
+} SimOptions;
+
+/* The program has passed the loader's checks. False after a fault, which is reported as an error
+ * at the program's source. */
+bool sim_run(Arena *arena, const Program *program, const Argument *arguments,
+             const SimOptions *options, Timing *result, Diagnostics *diags);
+
+#endif
