@@ -1,0 +1,297 @@
+/* The assembler's directives. */
+#include "backend/bytecode/assembler.h"
+#include "backend/bytecode/syntax.h"
+#include "backend/bytecode/validate.h"
+
+#include <inttypes.h>
+
+static int64_t read_up_to(Scanner *in, int64_t max) {
+    int64_t value = scan_integer(in, "an integer");
+    if (value < 0 || value > max) {
+        scan_error(in, "%" PRId64 " is outside 0..%" PRId64, value, max);
+        return 0;
+    }
+    return value;
+}
+
+static const char *read_name(Assembler *as, const char *what) {
+    return arena_string(as->arena, scan_name(&as->in, what));
+}
+
+Elem assemble_elem(Scanner *in) {
+    const char *names[ELEM_COUNT];
+    for (Elem elem = 0; elem < ELEM_COUNT; elem++) {
+        names[elem] = elem_name(elem);
+    }
+    return (Elem)scan_choice(in, "type", names, ELEM_COUNT);
+}
+
+static void read_version(Assembler *as) {
+    int64_t version = scan_integer(&as->in, "a version number");
+    if (version < 1 || version > ASSEMBLY_VERSION) {
+        scan_error(&as->in, "the assembly has version %" PRId64 ", but this npucc reads up to %d",
+                   version, ASSEMBLY_VERSION);
+    }
+    as->has_version = !as->in.failed;
+}
+
+static void read_target(Assembler *as) {
+    Scanner *in = &as->in;
+    if (as->program->part) {
+        scan_error(in, "the target is already given");
+        return;
+    }
+    const char *name = scan_up_to_blank(in);
+    const Arch *arch = arch_named(name);
+    if (!arch) {
+        scan_error(in, "unknown architecture '%s'; `npucc targets` lists them", name);
+        return;
+    }
+    as->program->part = arch_default_part(arch);
+    if (scan_peek(in)) {
+        name = scan_up_to_blank(in);
+        const Part *part = part_named(name);
+        if (part && part->arch == arch) {
+            as->program->part = part;
+        } else {
+            scan_error(in, "%s has no part '%s'; `npucc targets` lists them", arch->name, name);
+        }
+    }
+}
+
+static void read_kernel(Assembler *as) {
+    as->program->signature.kernel = read_name(as, "the kernel's name");
+}
+
+static SizeExpr *new_size(Assembler *as, SizeExpr size) {
+    if (++as->size_nodes > MAX_SIZE_NODES) {
+        scan_error(&as->in, "the shapes are too long");
+    }
+    return arena_copy(as->arena, &size, sizeof size);
+}
+
+static const SizeExpr *read_size(Assembler *as, int precedence, int depth);
+
+static const SizeExpr *read_size_call(Assembler *as, const char *function, int depth) {
+    SizeKind kind = SIZE_CDIV;
+    while (kind < SIZE_KIND_COUNT && strcmp(function, size_kind_names[kind]) != 0) {
+        kind++;
+    }
+    if (kind == SIZE_KIND_COUNT) {
+        scan_unknown(&as->in, "function", function, size_kind_names + SIZE_CDIV,
+                     SIZE_KIND_COUNT - SIZE_CDIV);
+    }
+    const SizeExpr *left = read_size(as, 0, depth + 1);
+    scan_expect(&as->in, ',');
+    const SizeExpr *right = read_size(as, 0, depth + 1);
+    scan_expect(&as->in, ')');
+    return new_size(as, (SizeExpr){kind, 0, left, right});
+}
+
+static const SizeExpr *read_size_atom(Assembler *as, int depth) {
+    Scanner *in = &as->in;
+    if (depth > MAX_SIZE_DEPTH) {
+        scan_error(in, "this shape is nested too deeply");
+    }
+    const char *function = scan_word_before(in, '(');
+    if (function) {
+        return read_size_call(as, function, depth);
+    }
+    if (scan_accept(in, '(')) {
+        const SizeExpr *inner = read_size(as, 0, depth + 1);
+        scan_expect(in, ')');
+        return inner;
+    }
+    if (scan_peek(in) == '"' || is_word_start(scan_peek(in))) {
+        SizeExpr *size = new_size(as, (SizeExpr){.kind = SIZE_PARAM});
+        const char *name = scan_name(in, "a dimension");
+        VEC_PUSH(in->arena, &as->size_uses, (SizeUse){size, name, scan_loc(in)});
+        return size;
+    }
+    SizeKind kind = scan_accept(in, '#') ? SIZE_PARAM : SIZE_CONST;
+    return new_size(as, (SizeExpr){.kind = kind, .value = scan_integer(in, "a size")});
+}
+
+static const SizeExpr *read_size(Assembler *as, int precedence, int depth) {
+    static const SizeKind first[] = {SIZE_ADD, SIZE_MUL, SIZE_CDIV};
+    if (precedence == COUNT_OF(first) - 1) {
+        return read_size_atom(as, depth);
+    }
+    const SizeExpr *left = read_size(as, precedence + 1, depth);
+    for (SizeKind kind = first[precedence]; kind < first[precedence + 1];) {
+        if (scan_accept(&as->in, size_kind_names[kind][0])) {
+            left = new_size(as, (SizeExpr){kind, 0, left, read_size(as, precedence + 1, depth)});
+            kind = first[precedence];
+        } else {
+            kind++;
+        }
+    }
+    return left;
+}
+
+static void read_shape(Assembler *as, Param *param) {
+    scan_expect(&as->in, '[');
+    while (!as->in.failed && !scan_accept(&as->in, ']')) {
+        if (param->rank == MAX_TENSOR_RANK) {
+            scan_error(&as->in, "a tensor has at most %d axes", MAX_TENSOR_RANK);
+            return;
+        }
+        if (param->rank > 0) {
+            scan_expect(&as->in, ',');
+        }
+        param->shape[param->rank++] = read_size(as, 0, 0);
+    }
+}
+
+/* The index of the next `key=`, or -1 at the line's end. */
+static int read_key(Scanner *in, const char *const *keys, size_t count) {
+    if (!scan_peek(in)) {
+        return -1;
+    }
+    int key = scan_choice(in, "setting", keys, count);
+    scan_expect(in, '=');
+    return key;
+}
+
+static void read_param(Assembler *as) {
+    static const char *const keys[] = {"default", "example", "line"};
+    Scanner *in = &as->in;
+    Signature *signature = &as->program->signature;
+    if (as->core != CORE_ANY) {
+        scan_error(in, "parameters come before the code");
+    } else if (signature->params.count == MAX_PARAMS) {
+        scan_error(in, "a program has at most %d parameters", MAX_PARAMS);
+    }
+    Param param = {.loc.line = in->line};
+    param.kind = (ParamKind)scan_choice(in, "parameter kind", param_kind_names, PARAM_KIND_COUNT);
+    param.name = read_name(as, "the parameter's name");
+    param.elem = param.kind == PARAM_DIM ? ELEM_I32 : assemble_elem(in);
+    if (param_is_tensor(&param)) {
+        read_shape(as, &param);
+    }
+    for (int key = 0; (key = read_key(in, keys, COUNT_OF(keys))) >= 0;) {
+        if (key == 0) {
+            param.has_default = true;
+            param.default_value = scan_real(in, false);
+        } else if (key == 1) {
+            param.has_example = true;
+            param.example_value = scan_real(in, false);
+        } else {
+            param.loc.line = (uint32_t)read_up_to(in, UINT32_MAX);
+        }
+    }
+    if (!in->failed) {
+        VEC_PUSH(as->arena, &signature->params, param);
+        VEC_PUSH(in->arena, &as->param_lines, in->line);
+    }
+}
+
+void assemble_finish_signature(Assembler *as) {
+    const Signature *signature = &as->program->signature;
+    for (size_t i = 0; i < as->size_uses.count; i++) {
+        const SizeUse *use = &as->size_uses.items[i];
+        use->size->value = signature_find(signature, use->name);
+        if (use->size->value < 0) {
+            diag_error(as->in.diags, use->loc, "unknown dimension '%s'; add `.param dim %s`",
+                       use->name, use->name);
+            return;
+        }
+    }
+    for (size_t i = 0; i < signature->params.count; i++) {
+        const Param *param = &signature->params.items[i];
+        const char *problem = param_problem(signature, param);
+        if (problem) {
+            diag_error(as->in.diags, ((SourceLoc){.line = as->param_lines.items[i]}),
+                       "parameter '%s': %s", param->name, problem);
+            return;
+        }
+    }
+}
+
+static void read_fixed(Assembler *as) {
+    Signature *signature = &as->program->signature;
+    if (signature->fixed_dims.count == MAX_PARAMS) {
+        scan_error(&as->in, "a program has at most %d fixed dimensions", MAX_PARAMS);
+    }
+    const char *name = read_name(as, "the dimension's name");
+    VEC_PUSH(as->arena, &signature->fixed_dims, (FixedDim){name, scan_integer(&as->in, "a size")});
+}
+
+static void read_scratch(Assembler *as) {
+    as->program->scratch_bytes = read_up_to(&as->in, MAX_SCRATCH_BYTES);
+}
+
+static void read_buffer(Assembler *as) {
+    static const char *const keys[] = {"address",   "bytes", "slots", "slot_pitch",
+                                       "row_pitch", "line",  "first", "last"};
+    Scanner *in = &as->in;
+    const char *memories[MEMORY_COUNT];
+    for (Memory memory = 0; memory < MEMORY_COUNT; memory++) {
+        memories[memory] = memory_name(memory);
+    }
+    const char *name = read_name(as, "the buffer's name");
+    Memory memory = (Memory)scan_choice(in, "memory", memories, MEMORY_COUNT);
+    Elem elem = assemble_elem(in);
+    int64_t n[COUNT_OF(keys)] = {0, 0, 1, 0, 0, in->line, 0, UINT32_MAX};
+    for (int key = 0; (key = read_key(in, keys, COUNT_OF(keys))) >= 0;) {
+        n[key] = read_up_to(in, UINT32_MAX);
+    }
+    BufferInfo buffer = {name, memory, elem,           n[0],           n[1],          n[2],
+                         n[3], n[4],   (uint32_t)n[5], (uint32_t)n[6], (uint32_t)n[7]};
+    const char *problem = as->program->buffers.count == MAX_BUFFERS
+                              ? "there are too many buffers"
+                              : buffer_problem(as->program->part->arch, &buffer);
+    if (problem) {
+        scan_error(in, "buffer '%s': %s", name, problem);
+    }
+    VEC_PUSH(as->arena, &as->program->buffers, buffer);
+}
+
+static void read_source(Assembler *as) {
+    as->has_source = true;
+    as->program->source.name = scan_peek(&as->in) ? read_name(as, "a file name") : NULL;
+}
+
+static void read_text(Assembler *as) {
+    if (!as->program->source.name) {
+        scan_error(&as->in, "`.text` needs a `.source \"name\"` before it");
+    }
+    text_put(&as->source_text, scan_string(&as->in));
+}
+
+static void read_line(Assembler *as) {
+    as->has_line = true;
+    as->source_line = (uint32_t)read_up_to(&as->in, UINT32_MAX);
+}
+
+static void enter_aiv(Assembler *as) {
+    as->core = CORE_AIV;
+}
+
+static void enter_aic(Assembler *as) {
+    as->core = CORE_AIC;
+}
+
+void assemble_directive(Assembler *as) {
+    static const struct {
+        const char *name;
+        void (*read)(Assembler *as);
+    } directives[] = {{"npuasm", read_version}, {"target", read_target}, {"kernel", read_kernel},
+                      {"param", read_param},    {"fixed", read_fixed},   {"scratch", read_scratch},
+                      {"buffer", read_buffer},  {"source", read_source}, {"text", read_text},
+                      {"line", read_line},      {"aiv", enter_aiv},      {"aic", enter_aic}};
+    const char *names[COUNT_OF(directives)];
+    for (size_t i = 0; i < COUNT_OF(directives); i++) {
+        names[i] = directives[i].name;
+    }
+    void (*read)(Assembler *) =
+        directives[scan_choice(&as->in, "directive", names, COUNT_OF(names))].read;
+    if (!as->has_version && read != read_version) {
+        scan_error(&as->in, "assembly starts with `.npuasm %d`", ASSEMBLY_VERSION);
+    } else if (!as->program->part && read != read_version && read != read_target) {
+        scan_error(&as->in, "`.target` comes straight after `.npuasm`");
+    }
+    if (!as->in.failed) {
+        read(as);
+    }
+}

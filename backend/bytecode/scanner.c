@@ -1,0 +1,198 @@
+#include "backend/bytecode/scanner.h"
+
+#include "backend/bytecode/syntax.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+
+bool scan_next_line(Scanner *in) {
+    if (in->line > 0) {
+        in->at += strcspn(in->at, "\n");
+        in->at += *in->at == '\n';
+    }
+    in->line++;
+    in->line_start = in->token = in->at;
+    in->failed = false;
+    return *in->at != '\0';
+}
+
+SourceLoc scan_loc(const Scanner *in) {
+    size_t length = in->at > in->token ? (size_t)(in->at - in->token) : 1;
+    return (SourceLoc){in->line, (uint32_t)(in->token - in->line_start) + 1, (uint32_t)length};
+}
+
+void scan_error(Scanner *in, const char *format, ...) {
+    if (!in->failed) {
+        va_list args;
+        va_start(args, format);
+        diag_error(in->diags, scan_loc(in), "%s", arena_vprintf(in->arena, format, args));
+        va_end(args);
+    }
+    in->failed = true;
+}
+
+void scan_unknown(Scanner *in, const char *what, const char *word, const char *const *choices,
+                  size_t count) {
+    const char *guess = in->failed ? NULL : closest_word(word, choices, count);
+    if (guess) {
+        scan_error(in, "unknown %s '%s'; did you mean '%s'?", what, word, guess);
+    } else {
+        scan_error(in, "unknown %s '%s'", what, word);
+    }
+}
+
+static const char *skip_blanks(const char *at) {
+    return at + strspn(at, " \t\r");
+}
+
+char scan_peek(Scanner *in) {
+    in->token = in->at = skip_blanks(in->at);
+    bool ended = in->failed || *in->at == '\n' || (in->at[0] == '/' && in->at[1] == '/');
+    return (char)(ended ? '\0' : *in->at);
+}
+
+bool scan_accept(Scanner *in, char c) {
+    bool found = scan_peek(in) == c;
+    in->at += found;
+    return found;
+}
+
+void scan_expect(Scanner *in, char c) {
+    if (!scan_accept(in, c)) {
+        scan_error(in, "expected '%c'", c);
+    }
+}
+
+static size_t word_length(Scanner *in) {
+    size_t length = is_word_start(scan_peek(in));
+    while (length > 0 && is_word_char(in->at[length])) {
+        length++;
+    }
+    return length;
+}
+
+static const char *take(Scanner *in, size_t length) {
+    in->at += length;
+    return arena_substring(in->arena, in->token, length);
+}
+
+const char *scan_word_before(Scanner *in, char c) {
+    size_t length = word_length(in);
+    if (length == 0 || *skip_blanks(in->at + length) != c) {
+        return NULL;
+    }
+    const char *word = take(in, length);
+    in->at = skip_blanks(in->at) + 1;
+    return word;
+}
+
+bool scan_register(Scanner *in, char prefix, int64_t *number) {
+    size_t length = word_length(in);
+    if (length < 2 || in->at[0] != prefix || strspn(in->at + 1, "0123456789") != length - 1) {
+        return false;
+    }
+    *number = strtoll(in->at + 1, NULL, 10);
+    in->at += length;
+    return true;
+}
+
+const char *scan_word(Scanner *in, const char *what) {
+    size_t length = word_length(in);
+    if (length == 0) {
+        scan_error(in, "expected %s", what);
+    }
+    return take(in, length);
+}
+
+const char *scan_name(Scanner *in, const char *what) {
+    return scan_peek(in) == '"' ? scan_string(in) : scan_word(in, what);
+}
+
+const char *scan_up_to_blank(Scanner *in) {
+    return take(in, scan_peek(in) ? strcspn(in->at, " \t\r\n/") : 0);
+}
+
+/* The byte that the escape after a backslash stands for, or 0. */
+static char scan_escape(Scanner *in) {
+    const char *at = in->at;
+    if (at[0] == 'x' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
+        in->at += 3;
+        return (char)strtol((const char[]){at[1], at[2], '\0'}, NULL, 16);
+    }
+    if (*at == '\0' || !strchr("nt\"\\", *at)) {
+        return '\0';
+    }
+    in->at++;
+    return (char)(*at == 'n' ? '\n' : *at == 't' ? '\t' : *at);
+}
+
+const char *scan_string(Scanner *in) {
+    if (!scan_accept(in, '"')) {
+        scan_error(in, "expected a string in double quotes");
+        return "";
+    }
+    Text text = {.arena = in->arena};
+    while (*in->at != '"') {
+        if (*in->at == '\0' || *in->at == '\n') {
+            scan_error(in, "this string has no closing quote");
+            return "";
+        }
+        char c = *in->at++;
+        if (c == '\\') {
+            c = scan_escape(in);
+        }
+        if (c == '\0') {
+            scan_error(in, "bad escape; a string may use \\n, \\t, \\\", \\\\ and \\x01 to \\xff");
+            return "";
+        }
+        text_char(&text, c);
+    }
+    in->at++;
+    return text_string(&text);
+}
+
+int64_t scan_integer(Scanner *in, const char *what) {
+    const char *digits = scan_peek(in) == '-' ? in->at + 1 : in->at;
+    if (in->failed || !isdigit((unsigned char)digits[0])) {
+        scan_error(in, "expected %s", what);
+        return 0;
+    }
+    bool hex = digits[0] == '0' && digits[1] == 'x';
+    char *end = NULL;
+    errno = 0;
+    int64_t value = hex ? (int64_t)strtoull(in->at, &end, 16) : strtoll(in->at, &end, 10);
+    in->at = end;
+    if (errno != 0) {
+        scan_error(in, "this number does not fit in 64 bits");
+    } else if (is_word_char(*end) || *end == '.') {
+        scan_error(in, "expected %s", what);
+    }
+    return in->failed ? 0 : value;
+}
+
+double scan_real(Scanner *in, bool single) {
+    char first = scan_peek(in);
+    char *end = (char *)in->at;
+    double value = 0;
+    if (isalnum((unsigned char)first) || first == '-') {
+        value = single ? strtof(in->at, &end) : strtod(in->at, &end);
+    }
+    if (end == in->at || is_word_char(*end)) {
+        scan_error(in, "expected a number");
+        return 0;
+    }
+    in->at = end;
+    return value;
+}
+
+int scan_choice(Scanner *in, const char *what, const char *const *choices, size_t count) {
+    const char *word = scan_word(in, arena_printf(in->arena, "the %s", what));
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(word, choices[i]) == 0) {
+            return (int)i;
+        }
+    }
+    scan_unknown(in, what, word, choices, count);
+    return 0;
+}
