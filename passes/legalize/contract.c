@@ -1,0 +1,135 @@
+/* Joins an op with the only user of its result where one instruction does both. */
+#include "passes/legalize/legalize.h"
+
+typedef struct Usage {
+    int count;
+    const Op *last;
+} Usage;
+
+typedef struct Contractor {
+    const Arch *arch;
+    Map usages; /* by tile */
+} Contractor;
+
+static const Usage *usage_of(const Contractor *c, const Value *tile) {
+    return map_get_pointer(&c->usages, tile);
+}
+
+/* The op behind a float tile that only `user` reads, if it is of this kind. */
+static const Op *sole_feeder(const Contractor *c, const Op *user, const Value *value, OpKind kind) {
+    const Op *op = value_producer(value, kind);
+    bool sole =
+        op && value_is_tile(value) && usage_of(c, value)->count == 1 && op->block == user->block;
+    return sole && types_same_shape(&value->type, &op_result(user)->type) ? op : NULL;
+}
+
+static bool is_float(const Value *value, float expected) {
+    return value_is_const(value) && value->type.kind == TYPE_FLOAT && value->real == expected;
+}
+
+/* Whether `user` may compute in the tile's place, if `reader` is folded into it. A loaded tile
+ * does not count: holding on to its buffer would stall the next transfer. */
+static bool is_spare(const Contractor *c, const Op *user, const Op *reader, const Value *tile) {
+    if (!value_is_tile(tile) || !types_same_shape(&tile->type, &op_result(user)->type) ||
+        value_producer(tile, OP_LOAD) || value_producer(tile, OP_MOVE)) {
+        return false;
+    }
+    const Op *last = usage_of(c, tile)->last;
+    bool local = tile->kind == VALUE_RESULT ? tile->op->block == user->block
+                                            : tile->op->bodies[0] == user->block;
+    return local && (last == user || last == reader);
+}
+
+/* A memory-to-memory multiply-add overwrites an operand, and saves time only in two forms. */
+static bool fma_pays(const Contractor *c, const Op *sum, const Op *product, const Value *addend) {
+    if (!arch_has(c->arch, FEATURE_VECTOR_REPEATS)) {
+        return true;
+    }
+    if (!value_is_tile(op_operand(product, 1))) {
+        return is_spare(c, sum, product, addend);
+    }
+    return is_spare(c, sum, product, op_operand(product, 0)) ||
+           is_spare(c, sum, product, op_operand(product, 1));
+}
+
+static Value *contract_sum(const Contractor *c, Builder *b, const Op *op) {
+    Type type = op_result(op)->type;
+    for (size_t side = 2; side-- > 0 && vector_unit_has(c->arch, OP_FMA, type.elem);) {
+        const Op *product = sole_feeder(c, op, op_operand(op, side), OP_MUL);
+        Value *addend = op_operand(op, 1 - side);
+        if (!product || !fma_pays(c, op, product, addend)) {
+            continue;
+        }
+        Value *factor = op_operand(product, 1);
+        if (op->kind == OP_SUB) {
+            if (side == 0 || value_is_tile(factor)) {
+                continue;
+            }
+            factor = build_negation(b, factor);
+        }
+        Value *operands[] = {op_operand(product, 0), factor, addend};
+        return build_value(b, OP_FMA, type, 3, operands);
+    }
+    return NULL;
+}
+
+/* The divisors in rsqrt and sigmoid, whose reciprocals cannot overflow. */
+static bool is_tame_divisor(const Value *value) {
+    const Op *sum = value_producer(value, OP_ADD);
+    return value->type.elem == ELEM_F32 &&
+           (value_producer(value, OP_SQRT) ||
+            (sum && value_producer(op_operand(sum, 0), OP_EXP) && is_float(op_operand(sum, 1), 1)));
+}
+
+/* x * (1 / y) is x / y, and a negation joins the scale before it. */
+static Value *contract_product(const Contractor *c, Builder *b, const Op *op) {
+    for (size_t side = 0; side < 2; side++) {
+        const Op *inverse = sole_feeder(c, op, op_operand(op, side), OP_DIV);
+        if (inverse && is_float(op_operand(inverse, 0), 1) &&
+            is_tame_divisor(op_operand(inverse, 1))) {
+            return build_binary(b, OP_DIV, op_operand(op, 1 - side), op_operand(inverse, 1));
+        }
+    }
+    const Op *scaled = sole_feeder(c, op, op_operand(op, 0), OP_MUL);
+    if (scaled && is_float(op_operand(op, 1), -1) && !value_is_tile(op_operand(scaled, 1))) {
+        return build_mul(b, op_operand(scaled, 0), build_negation(b, op_operand(scaled, 1)));
+    }
+    return NULL;
+}
+
+static Value *contract_op(void *state, Builder *b, Op *op) {
+    Contractor *c = state;
+    Value *result = op_result(op);
+    if (!value_is_tile(result) || !elem_is_float(result->type.elem)) {
+        return NULL;
+    }
+    Value *joined = NULL;
+    if (op->kind == OP_ADD || op->kind == OP_SUB) {
+        joined = contract_sum(c, b, op);
+    } else if (op->kind == OP_MUL) {
+        joined = contract_product(c, b, op);
+    }
+    if (joined) {
+        map_put_pointer(&c->usages, joined, map_get_pointer(&c->usages, result));
+    }
+    return joined;
+}
+
+void legalize_contract(Pass *pass) {
+    Contractor contractor = {pass->arch, {.arena = pass->scratch}};
+    FOR_EACH_NESTED_OP (op, pass->function->body) {
+        for (size_t i = 0; i < op->operands.count; i++) {
+            const Value *operand = op_operand(op, i);
+            if (!value_is_tile(operand)) {
+                continue;
+            }
+            Usage *usage = map_get_pointer(&contractor.usages, operand);
+            if (!usage) {
+                usage = NEW(pass->scratch, Usage);
+                map_put_pointer(&contractor.usages, operand, usage);
+            }
+            *usage = (Usage){usage->count + 1, op};
+        }
+    }
+    rewrite_ops(pass->function, contract_op, &contractor);
+}
