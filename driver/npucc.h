@@ -116,6 +116,9 @@ bool npucc_kernel_has_reference(const npucc_kernel *kernel);
 /* The loops whose tile size the source leaves open, named as --tile names them; NULL past the last.
  */
 const char *npucc_open_tile_at(const npucc_kernel *kernel, size_t index);
+/* Fills an entry for each of those loops. */
+npucc_status npucc_chosen_tile_sizes(npucc_context *context, const npucc_kernel *kernel,
+                                     int64_t *sizes);
 
 /* `format` is "ir" (as it stands after compiling), "asm" or "bc" for an NPU, and "llvm", "c",
  * "obj", "so" or "header" for the host. */
@@ -190,14 +193,14 @@ npucc_status npucc_check(npucc_context *context, npucc_launch *launch,
 
 /* Of the latest run. `format` is "json", "summary", "trace" or "html". */
 npucc_status npucc_report(npucc_context *context, const npucc_launch *launch, const char *format,
-                          npucc_bytes *report);
+                          npucc_bytes *text);
 double npucc_time_us(const npucc_launch *launch); /* simulated, for an NPU */
 
 /* For tools. */
 
 /* The targets that -march takes, the host last; NULL past that. */
 const char *npucc_target_at(size_t index);
-/* `topic` is "targets", or "passes" for the pipeline that the options select. */
+/* `topic` is "targets"; or for what the options select, "target" (its name) or "passes". */
 npucc_status npucc_describe(npucc_context *context, const char *topic, const char *const *options,
                             npucc_bytes *text);
 /* Replaces a regular file whole or not at all. Pipes and devices work; `-` is standard output. */

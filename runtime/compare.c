@@ -11,15 +11,15 @@ enum { MAX_SAMPLES = 65536, EXPONENTS = 256, BLOCK = 1024 };
 /* `inner` for f32 is twice what the language allows a maths function, and some 170 ulp. */
 static const struct {
     double ulp, inner, smallest_normal;
-} roundings[] = {
-    [ROUNDING_NONE] = {0, 0, 0},
-    [ROUNDING_F32] = {0x1p-23, 2e-5, 0x1p-126},
-    [ROUNDING_F16] = {0x1p-10, 0x1p-9, 0x1p-14},
-    [ROUNDING_BF16] = {0x1p-7, 0x1p-6, 0x1p-126},
+} roundoffs[] = {
+    [ROUNDOFF_NONE] = {0, 0, 0},
+    [ROUNDOFF_F32] = {0x1p-23, 2e-5, 0x1p-126},
+    [ROUNDOFF_F16] = {0x1p-10, 0x1p-9, 0x1p-14},
+    [ROUNDOFF_BF16] = {0x1p-7, 0x1p-6, 0x1p-126},
 };
 
 double inner_error(Precision precision) {
-    return roundings[precision.inner].inner;
+    return roundoffs[precision.inner].inner;
 }
 
 /* The power of two above the median of the nonzero, finite magnitudes. Unlike a mean, it is not
@@ -52,12 +52,12 @@ Tolerance default_tolerance(Precision precision, const Tensor *expected) {
     if (!elem_is_float(expected->elem)) {
         return (Tolerance){0};
     }
-    double ulp = roundings[precision.last].ulp;
+    double ulp = roundoffs[precision.last].ulp;
     double inner = inner_error(precision);
-    double subnormal_step = ulp * roundings[precision.last].smallest_normal;
+    double subnormal_step = ulp * roundoffs[precision.last].smallest_normal;
     return (Tolerance){.rtol = ulp + inner,
                        .atol = fmax(inner * typical_magnitude(expected), subnormal_step),
-                       .may_flush = precision.last != ROUNDING_NONE || expected->elem != ELEM_F16};
+                       .may_flush = precision.last != ROUNDOFF_NONE || expected->elem != ELEM_F16};
 }
 
 static void note_mismatch(Comparison *comparison, int64_t index, double excess, double *worst) {
@@ -86,7 +86,7 @@ static void compare_element(Elem elem, double found, double expected, int64_t in
         comparison->largest_error = error;
     }
     if (error > allowed && !(tolerance->may_flush && found == 0 &&
-                             error < roundings[rounding_of(elem)].smallest_normal)) {
+                             error < roundoffs[roundoff_of(elem)].smallest_normal)) {
         note_mismatch(comparison, index, error - allowed, worst);
     }
 }

@@ -6,16 +6,16 @@ typedef struct Analysis {
     bool changed;
 } Analysis;
 
-Rounding rounding_of(Elem elem) {
+Roundoff roundoff_of(Elem elem) {
     switch (elem) {
-    case ELEM_F32: return ROUNDING_F32;
-    case ELEM_F16: return ROUNDING_F16;
-    case ELEM_BF16: return ROUNDING_BF16;
-    default: return ROUNDING_NONE;
+    case ELEM_F32: return ROUNDOFF_F32;
+    case ELEM_F16: return ROUNDOFF_F16;
+    case ELEM_BF16: return ROUNDOFF_BF16;
+    default: return ROUNDOFF_NONE;
     }
 }
 
-static Rounding coarser(Rounding a, Rounding b) {
+static Roundoff coarser(Roundoff a, Roundoff b) {
     return a > b ? a : b;
 }
 
@@ -23,19 +23,19 @@ static Precision join(Precision a, Precision b) {
     return (Precision){coarser(a.last, b.last), coarser(a.inner, b.inner)};
 }
 
-static Precision after_rounding(Precision operands, Rounding rounding) {
+static Precision after_rounding(Precision operands, Roundoff rounding) {
     return (Precision){rounding, coarser(operands.last, operands.inner)};
 }
 
-static Rounding value_rounding(const Value *value) {
+static Roundoff value_roundoff(const Value *value) {
     if (type_is_scalar(&value->type)) {
-        return value->type.kind == TYPE_FLOAT ? ROUNDING_F32 : ROUNDING_NONE;
+        return value->type.kind == TYPE_FLOAT ? ROUNDOFF_F32 : ROUNDOFF_NONE;
     }
-    return rounding_of(value->type.elem);
+    return roundoff_of(value->type.elem);
 }
 
 static void flow(Analysis *analysis, const Value *into, Precision precision) {
-    if (value_rounding(into) == ROUNDING_NONE) {
+    if (value_roundoff(into) == ROUNDOFF_NONE) {
         return;
     }
     Precision *known = &analysis->values[into->id];
@@ -51,8 +51,8 @@ static Precision of_operands(const Analysis *analysis, const Op *op) {
         Precision one = analysis->values[operand->id];
         /* An inexact scalar is rounded again on its way into a narrower tile or tensor. */
         const Value *beside = op->results.count ? op_result(op) : op_operand(op, 0);
-        if (type_is_scalar(&operand->type) && one.last != ROUNDING_NONE) {
-            one.last = coarser(one.last, value_rounding(beside));
+        if (type_is_scalar(&operand->type) && one.last != ROUNDOFF_NONE) {
+            one.last = coarser(one.last, value_roundoff(beside));
         }
         all = join(all, one);
     }
@@ -60,11 +60,11 @@ static Precision of_operands(const Analysis *analysis, const Op *op) {
 }
 
 static Precision of_result(const Op *op, Precision operands) {
-    Rounding rounding = value_rounding(op_result(op));
+    Roundoff rounding = value_roundoff(op_result(op));
     switch (op->kind) {
     case OP_CAST:
-        rounding = coarser(rounding, rounding_of((Elem)op_attr(op, ATTR_TO)));
-        return operands.last == ROUNDING_NONE ? operands : after_rounding(operands, rounding);
+        rounding = coarser(rounding, roundoff_of((Elem)op_attr(op, ATTR_TO)));
+        return operands.last == ROUNDOFF_NONE ? operands : after_rounding(operands, rounding);
     case OP_ADD:
     case OP_SUB:
     case OP_MUL:
@@ -80,7 +80,7 @@ static Precision of_result(const Op *op, Precision operands) {
     if (!many_steps) {
         return operands;
     }
-    return after_rounding(join(operands, (Precision){.inner = ROUNDING_F32}), rounding);
+    return after_rounding(join(operands, (Precision){.inner = ROUNDOFF_F32}), rounding);
 }
 
 /* Carried values stand last among a loop's operands and its body's arguments. */
@@ -105,7 +105,7 @@ static void visit(Analysis *analysis, const Op *op) {
         const Value *tensor = op_operand(op, 0);
         Precision stored = of_operands(analysis, op);
         flow(analysis, tensor,
-             op_attr(op, ATTR_ATOMIC) ? after_rounding(stored, value_rounding(tensor)) : stored);
+             op_attr(op, ATTR_ATOMIC) ? after_rounding(stored, value_roundoff(tensor)) : stored);
     } else if (op->results.count == 1 && op->body_count == 0) {
         flow(analysis, op_result(op), of_result(op, of_operands(analysis, op)));
     }

@@ -5,14 +5,14 @@
 #include "ir/ir.h"
 
 /* From the finest to the coarsest. */
-typedef enum { ROUNDING_NONE, ROUNDING_F32, ROUNDING_F16, ROUNDING_BF16 } Rounding;
+typedef enum { ROUNDOFF_NONE, ROUNDOFF_F32, ROUNDOFF_F16, ROUNDOFF_BF16 } Roundoff;
 
 typedef struct Precision {
-    Rounding last;  /* of the final operation: an error relative to the result */
-    Rounding inner; /* of earlier ones: cancellation may make it large beside the result */
+    Roundoff last;  /* of the final operation: an error relative to the result */
+    Roundoff inner; /* of earlier ones: cancellation may make it large beside the result */
 } Precision;
 
-Rounding rounding_of(Elem elem);
+Roundoff roundoff_of(Elem elem);
 
 /* One per parameter of the front end's IR. A tensor of moved, selected or converted elements is
  * exact, as is every integer tensor. */

@@ -1,0 +1,164 @@
+/* `npucc FILE` */
+#include "driver/cli/cli.h"
+#include "support/diag.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef enum { FOR_ANY, FOR_NPU, FOR_HOST } Audience;
+
+typedef struct Format {
+    const char *name;
+    Audience audience;
+    const char *suffix; /* of a binary's default output; text goes to standard output */
+    bool has_header;
+} Format;
+
+static const Format formats[] = {
+    {"ast", FOR_ANY, NULL, false},   {"ir", FOR_ANY, NULL, false},
+    {"asm", FOR_NPU, NULL, false},   {"bc", FOR_NPU, ".npubc", false},
+    {"llvm", FOR_HOST, NULL, false}, {"c", FOR_HOST, NULL, true},
+    {"obj", FOR_HOST, ".o", true},   {"so", FOR_HOST, ".so", true},
+};
+
+static bool equals(const char *text, const char *expected) {
+    return text && strcmp(text, expected) == 0;
+}
+
+static bool asks_for_host(const Command *command) {
+    const char *march = option_value(&command->compile, "-march");
+    return march ? equals(march, "host")
+                 : equals(option_value(&command->compile, "-mcpu"), "native");
+}
+
+/* NULL after an error. */
+static const Format *choose_format(const Command *command) {
+    const char *name = command->emit;
+    if (!name) {
+        name = option_value(&command->compile, "--passes") ? "ir"
+               : asks_for_host(command)                    ? "so"
+                                                           : "bc";
+    }
+    const char *names[COUNT_OF(formats)];
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        names[i] = formats[i].name;
+        if (equals(name, names[i])) {
+            return &formats[i];
+        }
+    }
+    const char *closest = closest_word(name, names, COUNT_OF(names));
+    if (closest) {
+        complain(command, NPUCC_BAD_USAGE, "unknown format '%s'; did you mean '%s'?", name,
+                 closest);
+    } else {
+        complain(command, NPUCC_BAD_USAGE,
+                 "unknown format '%s'; --emit takes ast, ir, asm, bc, llvm, c, obj or so", name);
+    }
+    return NULL;
+}
+
+static npucc_status check_audience(const Command *command, const Format *format) {
+    const char *march = option_value(&command->compile, "-march");
+    if (format->audience == FOR_NPU && asks_for_host(command)) {
+        return complain(command, NPUCC_BAD_USAGE,
+                        "--emit=%s is for an NPU; the host has llvm, c, obj and so", format->name);
+    }
+    if (format->audience == FOR_HOST && march && !asks_for_host(command)) {
+        return complain(command, NPUCC_BAD_USAGE, "--emit=%s is for the host, not for -march=%s",
+                        format->name, march);
+    }
+    return NPUCC_OK;
+}
+
+static const char *file_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static const char *with_suffix(Arena *arena, const char *path, const char *suffix) {
+    const char *dot = strrchr(file_name(path), '.');
+    size_t length = dot && dot != file_name(path) ? (size_t)(dot - path) : strlen(path);
+    return arena_printf(arena, "%.*s%s", (int)length, path, suffix);
+}
+
+static const char *output_path(const Command *command, const Format *format) {
+    if (command->output) {
+        return command->output;
+    }
+    return format->suffix
+               ? with_suffix(command->arena, file_name(command->files.items[0]), format->suffix)
+               : "-";
+}
+
+/* NULL if there is none: a pipe or a device has no place beside it. */
+static const char *header_path(const Command *command, const Format *format, const char *output) {
+    struct stat info;
+    if (!format->has_header || is_standard_output(output) ||
+        (stat(output, &info) == 0 && !S_ISREG(info.st_mode))) {
+        return NULL;
+    }
+    return with_suffix(command->arena, output, ".h");
+}
+
+static npucc_status check_paths(const Command *command, const Format *format, const char *output,
+                                const char *header) {
+    if (format->suffix && is_standard_output(output) && isatty(STDOUT_FILENO)) {
+        return complain(command, NPUCC_BAD_USAGE, "--emit=%s is binary, and not for a terminal",
+                        format->name);
+    }
+    if (equals(header, output)) {
+        return complain(command, NPUCC_BAD_USAGE, "'%s' is the name of the output's header",
+                        output);
+    }
+    npucc_status status = check_output_path(command, output);
+    return status ? status : check_output_path(command, header);
+}
+
+/* What makes the library stop at the IR that the format shows, or aim at the host. */
+static const char *implied_option(const Command *command, const Format *format) {
+    if (equals(format->name, "ir") && !option_value(&command->compile, "--passes")) {
+        return "--passes=";
+    }
+    return format->audience == FOR_HOST ? "-march=host" : NULL;
+}
+
+static npucc_status emit_to(const Session *session, const npucc_kernel *kernel, const char *format,
+                            const char *path) {
+    npucc_bytes bytes;
+    npucc_status status = kernel ? npucc_emit(session->context, kernel, format, &bytes)
+                                 : npucc_module_ast(session->context, session->module, &bytes);
+    shown(session->command, session->context, status);
+    return status ? status : session_write(session, path, bytes);
+}
+
+static npucc_status compile(Session *session, const Format *format) {
+    const Command *command = session->command;
+    const char *output = output_path(command, format);
+    const char *header = header_path(command, format, output);
+    npucc_status status = check_paths(command, format, output, header);
+    if (status || equals(format->name, "ast")) {
+        return status ? status : emit_to(session, NULL, format->name, output);
+    }
+    if (format->audience != FOR_NPU && npucc_module_form(session->module) >= NPUCC_ASSEMBLY) {
+        return complain(command, NPUCC_BAD_USAGE,
+                        "'%s' is an NPU program; it can become asm or bc, but not %s",
+                        command->files.items[0], format->name);
+    }
+    npucc_kernel *kernel = NULL;
+    status = session_compile(session, implied_option(command, format), &kernel);
+    status = status ? status : emit_to(session, kernel, format->name, output);
+    status = status || !header ? status : emit_to(session, kernel, "header", header);
+    npucc_kernel_free(kernel);
+    return status;
+}
+
+npucc_status command_compile(const Command *command) {
+    const Format *format = choose_format(command);
+    if (!format || check_audience(command, format)) {
+        return NPUCC_BAD_USAGE;
+    }
+    Session session;
+    npucc_status status = session_open(&session, command);
+    return session_close(&session, status ? status : compile(&session, format));
+}
