@@ -1,0 +1,92 @@
+/* What the parts of `allocate` share: lifetimes.c studies the buffers, layout.c places a set of
+ * them, and allocate.c decides how much comfort to give up. */
+#ifndef NPUCC_PASSES_ALLOCATE_ALLOCATE_H
+#define NPUCC_PASSES_ALLOCATE_ALLOCATE_H
+
+#include "passes/effects.h"
+#include "passes/pass.h"
+
+/* Positions count units and the ends of loops and branches, in program order. Both are included. */
+typedef struct Span {
+    int first, last;
+} Span;
+
+/* For how long a buffer that crosses pipes keeps its bytes to itself. Sharing them sooner saves
+ * memory, and costs a flag that stalls one pipe behind another. */
+typedef enum { HOLD_PHASE, HOLD_STATEMENT, HOLD_LOOP, HOLD_CONTENTS, HOLD_COUNT } Hold;
+
+/* Which buffers may take the bytes of one that their first writer reads for the last time. */
+typedef enum {
+    IN_PLACE_NEVER,
+    IN_PLACE_TEMPORARIES, /* both stay on one pipe */
+    IN_PLACE_ONE_SIDED,   /* a chain has at most one buffer that crosses pipes */
+    IN_PLACE_ALWAYS,
+} InPlace;
+
+typedef struct Tenant Tenant;
+
+struct Tenant {
+    Op *op;
+    Memory memory;
+    int64_t bytes; /* of one slot, rounded up to the memory's alignment */
+    int64_t slots, min_slots, wanted_slots;
+    bool used, crosses_pipes, crosses_cores;
+    int depth; /* loops around it */
+    Span contents;
+    Span holds[HOLD_COUNT];
+    VEC(Tenant *) donors; /* the buffers that it may overwrite in place */
+    /* The latest layout. */
+    int plot;
+    const Tenant *overwrites;
+};
+
+typedef VEC(Tenant *) TenantList;
+
+/* Two buffers that one vector instruction reads together. */
+typedef struct Rivalry {
+    Tenant *a, *b;
+    int64_t weight;
+} Rivalry;
+
+typedef VEC(Rivalry) RivalryList;
+
+/* In the order of their first access. Rivalries come heaviest first. */
+TenantList find_tenants(Pass *pass, RivalryList *rivalries);
+
+/* The bytes that a chain of in-place buffers has in common. */
+typedef struct Plot {
+    Span span;
+    int64_t bytes, slots;
+    int64_t address, pitch;
+    const Tenant *newest;
+    const Block *block; /* where all of its buffers are declared; NULL if they differ */
+    bool crosses_pipes;
+    int bank_leader; /* a forest of the plots whose bank phases are tied together... */
+    bool bank_flip;  /* ...and whether this one's differs from its leader's */
+    bool has_rival;
+} Plot;
+
+typedef struct Comfort {
+    Hold hold;
+    InPlace in_place;
+    bool spread_banks;
+} Comfort;
+
+/* Buffers of one memory whose placement no other buffer affects. */
+typedef struct Cluster {
+    const Arch *arch;
+    Arena *arena;
+    int64_t capacity;
+    TenantList tenants;
+    RivalryList rivalries;
+    /* The latest layout. */
+    Plot *plots;
+    int plot_count;
+    int64_t peak_bytes;
+    int peak_position;
+} Cluster;
+
+/* False if the buffers do not fit in this way. */
+bool lay_out(Cluster *cluster, Comfort comfort);
+
+#endif

@@ -1,0 +1,193 @@
+/* When each buffer is live, whose bytes it may take, and what it is read together with. */
+#include "passes/allocate/allocate.h"
+#include "support/numeric.h"
+
+#include <stdlib.h>
+
+/* Far past any memory, and small enough that sums of them cannot overflow. */
+#define SIZE_CEILING ((int64_t)1 << 36)
+
+typedef struct Study {
+    Pass *pass;
+    Tenant **tenant_of; /* by op id */
+    Span *span_of;      /* by op id, for units and for what has bodies */
+    Span *phase_of;     /* by op id, at the top level */
+    TenantList tenants;
+    RivalryList *rivalries;
+    int position;
+} Study;
+
+static void number_block(Study *study, const Block *block) {
+    FOR_EACH_OP (op, block) {
+        study->span_of[op->id].first = ++study->position;
+        for (int i = 0; i < op->body_count && !op_is_unit(op); i++) {
+            number_block(study, op->bodies[i]);
+        }
+        study->position += op->body_count && !op_is_unit(op);
+        study->span_of[op->id].last = study->position;
+    }
+}
+
+static void find_phases(Study *study) {
+    const Block *body = study->pass->function->body;
+    int edge = 0;
+    FOR_EACH_OP (op, body) {
+        edge = op->kind == OP_SYNC_ALL ? study->span_of[op->id].first : edge;
+        study->phase_of[op->id].first = edge + 1;
+    }
+    edge = study->position + 1;
+    for (const Op *op = body->last; op; op = op->previous) {
+        edge = op->kind == OP_SYNC_ALL ? study->span_of[op->id].first : edge;
+        study->phase_of[op->id].last = edge - 1;
+    }
+}
+
+static void widen(Span *span, Span more) {
+    span->first = span->first && span->first < more.first ? span->first : more.first;
+    span->last = span->last > more.last ? span->last : more.last;
+}
+
+static Tenant *new_tenant(const Study *study, Op *op, unsigned users) {
+    Tenant *tenant = NEW(study->pass->scratch, Tenant);
+    tenant->op = op;
+    tenant->memory = buffer_memory(op);
+    tenant->bytes = round_up(int_max(0, int_min(op_attr(op, ATTR_BYTES), SIZE_CEILING)),
+                             study->pass->arch->memories[tenant->memory].alignment);
+    tenant->min_slots = int_max(1, int_min(op_attr(op, ATTR_MIN_SLOTS), UINT8_MAX));
+    tenant->wanted_slots = int_max(tenant->min_slots, int_min(buffer_slots(op), UINT8_MAX));
+    tenant->slots = tenant->wanted_slots;
+    tenant->crosses_pipes = users != 1U << PIPE_V || tenant->slots > 1;
+    tenant->crosses_cores = users_cross_cores(users);
+    tenant->depth = loop_depth(op->block);
+    return tenant;
+}
+
+static void note_access(Study *study, Tenant *tenant, const Op *unit) {
+    if (!tenant->used) {
+        tenant->used = true;
+        VEC_PUSH(study->pass->scratch, &study->tenants, tenant);
+    }
+    const Op *home = enclosing_loop(tenant->op->block);
+    bool inside_home = !block_contains(unit->body_count ? unit->bodies[0] : NULL, tenant->op);
+    const Op *statement = unit;
+    Span span = study->span_of[unit->id];
+    while (statement->block->parent) {
+        inside_home &= statement->block != tenant->op->block;
+        statement = statement->block->parent;
+        span = inside_home && statement->kind == OP_FOR ? study->span_of[statement->id] : span;
+    }
+    const Span loop = home && study->span_of[home->id].first ? study->span_of[home->id] : span;
+    /* A lagging reader takes contents from one iteration into later ones. */
+    widen(&tenant->contents, tenant->min_slots > 1 ? loop : span);
+    widen(&tenant->holds[HOLD_LOOP], loop);
+    widen(&tenant->holds[HOLD_STATEMENT], study->span_of[statement->id]);
+    widen(&tenant->holds[HOLD_PHASE], study->phase_of[statement->id]);
+}
+
+static void note_rivalry(const Study *study, Tenant *a, Tenant *b, const Op *instr) {
+    if (a && b && a != b) {
+        const int64_t trips = (int64_t)1 << (3 * int_min(loop_depth(instr->block), 6));
+        VEC_PUSH(study->pass->scratch, study->rivalries,
+                 (Rivalry){a, b, int_min(a->bytes, b->bytes) * trips});
+    }
+}
+
+static void study_unit(Study *study, const Op *unit) {
+    Tenant *last_read = NULL;
+    for (const Op *op = unit; op; op = unit_walk_next(unit, op)) {
+        Effect effects[MAX_FIELDS];
+        const int count = instr_effects(study->pass->function, op, effects);
+        /* A vector function issues neighbouring loads together. */
+        last_read = count == 0 || op->opcode == ISA_VF_LOAD ? last_read : NULL;
+        for (int i = 0; i < count; i++) {
+            Tenant *tenant = study->tenant_of[effects[i].place->id];
+            if (tenant) {
+                note_access(study, tenant, unit);
+            }
+            const bool reads = !effects[i].writes || isa_info(op->opcode)->reads_dst;
+            if (tenant && reads && effects[i].pipe == PIPE_V) {
+                note_rivalry(study, last_read, tenant, op);
+                last_read = tenant;
+            }
+        }
+    }
+}
+
+static void study_block(Study *study, const Block *block) {
+    FOR_EACH_OP (op, block) {
+        if (op_is_unit(op)) {
+            study_unit(study, op);
+            continue;
+        }
+        for (int i = 0; i < op->body_count; i++) {
+            study_block(study, op->bodies[i]);
+        }
+    }
+}
+
+static void finish_tenant(const Study *study, Tenant *tenant) {
+    tenant->holds[HOLD_CONTENTS] = tenant->contents;
+    for (int hold = 0; hold < HOLD_COUNT; hold++) {
+        if (!tenant->crosses_pipes) {
+            tenant->holds[hold] = tenant->contents;
+        }
+    }
+    for (size_t i = 0; i < tenant->op->operands.count; i++) {
+        const Op *buffer = value_producer(op_operand(tenant->op, i), OP_BUFFER);
+        Tenant *donor = buffer ? study->tenant_of[buffer->id] : NULL;
+        if (donor && donor->memory == tenant->memory &&
+            donor->contents.last == tenant->contents.first &&
+            donor->contents.first < tenant->contents.first && donor->min_slots == 1 &&
+            tenant->min_slots == 1) {
+            VEC_PUSH(study->pass->scratch, &tenant->donors, donor);
+        }
+    }
+}
+
+static int by_first_access(const void *left, const void *right) {
+    const Tenant *a = *(Tenant *const *)left;
+    const Tenant *b = *(Tenant *const *)right;
+    if (a->contents.first != b->contents.first) {
+        return a->contents.first < b->contents.first ? -1 : 1;
+    }
+    return a->plot - b->plot;
+}
+
+static int by_weight(const void *left, const void *right) {
+    const Rivalry *a = left;
+    const Rivalry *b = right;
+    if (a->weight != b->weight) {
+        return a->weight > b->weight ? -1 : 1;
+    }
+    return a->a != b->a ? a->a->plot - b->a->plot : a->b->plot - b->b->plot;
+}
+
+TenantList find_tenants(Pass *pass, RivalryList *rivalries) {
+    Function *function = pass->function;
+    Study study = {.pass = pass,
+                   .tenant_of = NEW_ARRAY(pass->scratch, Tenant *, function->op_count),
+                   .span_of = NEW_ARRAY(pass->scratch, Span, function->op_count),
+                   .phase_of = NEW_ARRAY(pass->scratch, Span, function->op_count),
+                   .rivalries = rivalries};
+    const uint16_t *users = find_buffer_users(function, pass->scratch);
+    FOR_EACH_NESTED_OP (op, function->body) {
+        if (op->kind == OP_BUFFER) {
+            study.tenant_of[op->id] = new_tenant(&study, op, users[op->id]);
+        }
+    }
+    number_block(&study, function->body);
+    find_phases(&study);
+    study_block(&study, function->body);
+    for (size_t i = 0; i < study.tenants.count; i++) {
+        study.tenants.items[i]->plot =
+            (int)i; /* breaks ties, so that the order is the same everywhere */
+        finish_tenant(&study, study.tenants.items[i]);
+    }
+    if (study.tenants.count) {
+        qsort((void *)study.tenants.items, study.tenants.count, sizeof(Tenant *), by_first_access);
+    }
+    if (rivalries->count) {
+        qsort(rivalries->items, rivalries->count, sizeof(Rivalry), by_weight);
+    }
+    return study.tenants;
+}
