@@ -10,7 +10,7 @@ enum { MAX_ERRORS = 20 };
 static void define_label(Assembler *as, const char *name) {
     Map *labels = &as->labels[as->core];
     if (map_get_string(labels, name)) {
-        scan_error(&as->in, "the label '%s' is already defined", name);
+        lex_error(&as->in, "the label '%s' is already defined", name);
     }
     size_t index = as->program->code[as->core].instrs.count;
     map_put_string(labels, name, arena_copy(as->in.arena, &index, sizeof index));
@@ -30,8 +30,8 @@ static void bind_labels(Assembler *as) {
     }
 }
 
-static int read_mnemonic(Scanner *in) {
-    const char *word = scan_word(in, "an instruction, a label or a directive");
+static int read_mnemonic(Lexer *in) {
+    const char *word = lex_word(in, "an instruction, a label or a directive");
     int opcode = isa_named(word);
     if (opcode < 0) {
         const char *known[OPCODE_LIMIT];
@@ -41,34 +41,34 @@ static int read_mnemonic(Scanner *in) {
                 known[count++] = isa_info(i)->mnemonic;
             }
         }
-        scan_unknown(in, "instruction", word, known, count);
+        lex_unknown(in, "instruction", word, known, count);
     }
     return opcode;
 }
 
 static int64_t read_param_use(Assembler *as) {
-    if (scan_accept(&as->in, '#')) {
-        return scan_integer(&as->in, "a parameter's number");
+    if (lex_accept(&as->in, '#')) {
+        return lex_integer(&as->in, "a parameter's number");
     }
-    const char *name = scan_name(&as->in, "a parameter's name");
+    const char *name = lex_name(&as->in, "a parameter's name");
     int index = signature_find(&as->program->signature, name);
     if (index < 0) {
-        scan_error(&as->in, "unknown parameter '%s'", name);
+        lex_error(&as->in, "unknown parameter '%s'", name);
     }
     return index;
 }
 
-static bool at_hex(const Scanner *in) {
+static bool at_hex(const Lexer *in) {
     return in->at[0] == '0' && in->at[1] == 'x';
 }
 
 /* `mov` and `sel` move floats as well as integers. */
-static bool at_float_to_move(const Scanner *in, const Instr *instr) {
+static bool at_float_to_move(const Lexer *in, const Instr *instr) {
     char after = in->at[strspn(in->at, "-0123456789")];
     return (instr->opcode == ISA_MOV || instr->opcode == ISA_SEL) && after && strchr(".ein", after);
 }
 
-static int64_t read_named_value(Scanner *in, const InstrInfo *info, int field) {
+static int64_t read_named_value(Lexer *in, const InstrInfo *info, int field) {
     const char *names[NAMED_VALUE_LIMIT];
     size_t count = 0;
     while (count < NAMED_VALUE_LIMIT && field_value_name(info, field, (int64_t)count)) {
@@ -76,55 +76,54 @@ static int64_t read_named_value(Scanner *in, const InstrInfo *info, int field) {
         count++;
     }
     const FieldInfo *row = &info->fields[field];
-    return scan_choice(in, row->kind == FIELD_PIPE ? "pipe" : row->name, names, count);
+    return lex_choice(in, row->kind == FIELD_PIPE ? "pipe" : row->name, names, count);
 }
 
 static int64_t read_operand(Assembler *as, Instr *instr, int field) {
-    Scanner *in = &as->in;
+    Lexer *in = &as->in;
     const InstrInfo *info = isa_info(instr->opcode);
     FieldKind kind = info->fields[field].kind;
     int64_t number = 0;
     if (kind == FIELD_LABEL) {
-        const char *name = scan_word(in, "a label");
+        const char *name = lex_word(in, "a label");
         size_t index = as->program->code[as->core].instrs.count;
-        VEC_PUSH(in->arena, &as->label_uses,
-                 (LabelUse){as->core, index, field, name, scan_loc(in)});
+        VEC_PUSH(in->arena, &as->label_uses, (LabelUse){as->core, index, field, name, lex_loc(in)});
         return 0;
     }
     if (kind == FIELD_STRING) {
-        VEC_PUSH(as->arena, &as->program->strings, arena_string(as->arena, scan_string(in)));
+        VEC_PUSH(as->arena, &as->program->strings, arena_string(as->arena, lex_string(in)));
         return (int64_t)as->program->strings.count - 1;
     }
     if (kind == FIELD_VREG || kind == FIELD_MREG) {
-        if (!scan_register(in, kind == FIELD_VREG ? 'v' : 'p', &number)) {
-            scan_error(in, "expected a %s for '%s'",
-                       kind == FIELD_VREG ? "vector register, such as v0,"
-                                          : "mask register, such as p0,",
-                       info->fields[field].name);
+        if (!lex_register(in, kind == FIELD_VREG ? 'v' : 'p', &number)) {
+            lex_error(in, "expected a %s for '%s'",
+                      kind == FIELD_VREG ? "vector register, such as v0,"
+                                         : "mask register, such as p0,",
+                      info->fields[field].name);
         }
         return number;
     }
     if (instr->opcode == ISA_ARG && kind != FIELD_RESULT) {
         return read_param_use(as);
     }
-    if (scan_register(in, 'r', &number)) {
+    if (lex_register(in, 'r', &number)) {
         instr->registers |= 1U << field;
         return number;
     }
     if (kind == FIELD_RESULT) {
-        scan_error(in, "expected a register, such as r0, for the result");
+        lex_error(in, "expected a register, such as r0, for the result");
         return 0;
     }
     if (!at_hex(in) && (field_holds_float(instr, field) || at_float_to_move(in, instr))) {
-        return float_bits((float)scan_real(in, true));
+        return float_bits((float)lex_real(in, true));
     }
-    if (is_word_start(scan_peek(in)) && field_value_name(info, field, 0)) {
+    if (is_word_start(lex_peek(in)) && field_value_name(info, field, 0)) {
         return read_named_value(in, info, field);
     }
-    return scan_integer(in, kind == FIELD_PIPE ? "a pipe" : "an integer or a register");
+    return lex_integer(in, kind == FIELD_PIPE ? "a pipe" : "an integer or a register");
 }
 
-static int find_field(Scanner *in, const InstrInfo *info, const char *name) {
+static int find_field(Lexer *in, const InstrInfo *info, const char *name) {
     const char *names[MAX_FIELDS];
     for (int i = 0; i < info->field_count; i++) {
         names[i] = info->fields[i].name;
@@ -132,27 +131,27 @@ static int find_field(Scanner *in, const InstrInfo *info, const char *name) {
             return i;
         }
     }
-    scan_unknown(in, "operand", name, names, (size_t)info->field_count);
+    lex_unknown(in, "operand", name, names, (size_t)info->field_count);
     return -1;
 }
 
 static void read_operands(Assembler *as, Instr *instr) {
-    Scanner *in = &as->in;
+    Lexer *in = &as->in;
     const InstrInfo *info = isa_info(instr->opcode);
     uint32_t given = 0;
     bool by_name = false;
-    for (int position = 0; scan_peek(in); position++) {
+    for (int position = 0; lex_peek(in); position++) {
         if (position > 0) {
-            scan_expect(in, ',');
+            lex_expect(in, ',');
         }
-        const char *name = scan_word_before(in, '=');
+        const char *name = lex_word_before(in, '=');
         int field = name ? find_field(in, info, name) : position;
         if (!name && by_name) {
-            scan_error(in, "after an operand given by name, the rest need names too");
+            lex_error(in, "after an operand given by name, the rest need names too");
         } else if (field >= info->field_count) {
-            scan_error(in, "'%s' has only %d operands", info->mnemonic, info->field_count);
+            lex_error(in, "'%s' has only %d operands", info->mnemonic, info->field_count);
         } else if (field >= 0 && given >> field & 1U) {
-            scan_error(in, "'%s' is given twice", info->fields[field].name);
+            lex_error(in, "'%s' is given twice", info->fields[field].name);
         } else if (field >= 0) {
             by_name = name != NULL;
             given |= 1U << field;
@@ -163,22 +162,22 @@ static void read_operands(Assembler *as, Instr *instr) {
         if (!(given >> i & 1U)) {
             instr->fields.at[i] = info->fields[i].fallback;
             if (info->fields[i].fallback == FIELD_REQUIRED) {
-                scan_error(in, "'%s' needs its operand '%s'", info->mnemonic, info->fields[i].name);
+                lex_error(in, "'%s' needs its operand '%s'", info->mnemonic, info->fields[i].name);
             }
         }
     }
 }
 
 static void assemble_instr(Assembler *as) {
-    Scanner *in = &as->in;
+    Lexer *in = &as->in;
     Code *code = &as->program->code[as->core];
     int opcode = read_mnemonic(in);
     if (opcode < 0) {
         return;
     }
-    SourceLoc loc = scan_loc(in);
+    SourceLoc loc = lex_loc(in);
     Instr instr = {.opcode = (Opcode)opcode, .line = as->has_line ? as->source_line : in->line};
-    for (int i = 0; i < 2 && scan_accept(in, '.'); i++) {
+    for (int i = 0; i < 2 && lex_accept(in, '.'); i++) {
         instr.types[i] = assemble_elem(in);
     }
     read_operands(as, &instr);
@@ -197,24 +196,24 @@ static void assemble_instr(Assembler *as) {
 }
 
 static void assemble_line(Assembler *as) {
-    Scanner *in = &as->in;
-    if (scan_accept(in, '.')) {
+    Lexer *in = &as->in;
+    if (lex_accept(in, '.')) {
         assemble_directive(as);
-    } else if (scan_peek(in) && !as->has_version) {
-        scan_error(in, "assembly starts with `.npuasm %d`", ASSEMBLY_VERSION);
-    } else if (scan_peek(in) && as->core == CORE_ANY) {
-        scan_error(in, "code needs `.aiv` or `.aic` before it");
+    } else if (lex_peek(in) && !as->has_version) {
+        lex_error(in, "assembly starts with `.npuasm %d`", ASSEMBLY_VERSION);
+    } else if (lex_peek(in) && as->core == CORE_ANY) {
+        lex_error(in, "code needs `.aiv` or `.aic` before it");
     } else {
-        const char *label = scan_word_before(in, ':');
+        const char *label = lex_word_before(in, ':');
         if (label) {
             define_label(as, label);
         }
-        if (scan_peek(in)) {
+        if (lex_peek(in)) {
             assemble_instr(as);
         }
     }
-    if (scan_peek(in)) {
-        scan_error(in, "expected the end of the line");
+    if (lex_peek(in)) {
+        lex_error(in, "expected the end of the line");
     }
 }
 
@@ -233,7 +232,7 @@ Program *program_assemble(Arena *arena, Source source, Diagnostics *diags) {
     size_t known_errors = diags->error_count;
     /* Without a target, later lines cannot be judged. */
     while (diags->error_count - known_errors < (program->part ? MAX_ERRORS : 1) &&
-           scan_next_line(&as.in)) {
+           lex_next_line(&as.in)) {
         assemble_line(&as);
     }
     if (diags->error_count == known_errors && !program->part) {

@@ -2,7 +2,7 @@
 #ifndef NPUCC_BACKEND_BYTECODE_ASSEMBLER_H
 #define NPUCC_BACKEND_BYTECODE_ASSEMBLER_H
 
-#include "backend/bytecode/scanner.h"
+#include "backend/bytecode/lexer.h"
 #include "ir/program.h"
 #include "support/map.h"
 
@@ -22,7 +22,7 @@ typedef struct LabelUse {
 } LabelUse;
 
 typedef struct Assembler {
-    Scanner in; /* its arena is scratch */
+    Lexer in; /* its arena is scratch */
     Arena *arena;
     Program *program;
     Core core; /* of the current section; CORE_ANY before the first */
@@ -40,6 +40,6 @@ typedef struct Assembler {
 void assemble_directive(Assembler *as);
 /* Binds the names in shapes and checks the parameters. */
 void assemble_finish_signature(Assembler *as);
-Elem assemble_elem(Scanner *in);
+Elem assemble_elem(Lexer *in);
 
 #endif

@@ -5,56 +5,56 @@
 
 #include <inttypes.h>
 
-static int64_t read_up_to(Scanner *in, int64_t max) {
-    int64_t value = scan_integer(in, "an integer");
+static int64_t read_up_to(Lexer *in, int64_t max) {
+    int64_t value = lex_integer(in, "an integer");
     if (value < 0 || value > max) {
-        scan_error(in, "%" PRId64 " is outside 0..%" PRId64, value, max);
+        lex_error(in, "%" PRId64 " is outside 0..%" PRId64, value, max);
         return 0;
     }
     return value;
 }
 
 static const char *read_name(Assembler *as, const char *what) {
-    return arena_string(as->arena, scan_name(&as->in, what));
+    return arena_string(as->arena, lex_name(&as->in, what));
 }
 
-Elem assemble_elem(Scanner *in) {
+Elem assemble_elem(Lexer *in) {
     const char *names[ELEM_COUNT];
     for (Elem elem = 0; elem < ELEM_COUNT; elem++) {
         names[elem] = elem_name(elem);
     }
-    return (Elem)scan_choice(in, "type", names, ELEM_COUNT);
+    return (Elem)lex_choice(in, "type", names, ELEM_COUNT);
 }
 
 static void read_version(Assembler *as) {
-    int64_t version = scan_integer(&as->in, "a version number");
+    int64_t version = lex_integer(&as->in, "a version number");
     if (version < 1 || version > ASSEMBLY_VERSION) {
-        scan_error(&as->in, "the assembly has version %" PRId64 ", but this npucc reads up to %d",
-                   version, ASSEMBLY_VERSION);
+        lex_error(&as->in, "the assembly has version %" PRId64 ", but this npucc reads up to %d",
+                  version, ASSEMBLY_VERSION);
     }
     as->has_version = !as->in.failed;
 }
 
 static void read_target(Assembler *as) {
-    Scanner *in = &as->in;
+    Lexer *in = &as->in;
     if (as->program->part) {
-        scan_error(in, "the target is already given");
+        lex_error(in, "the target is already given");
         return;
     }
-    const char *name = scan_up_to_blank(in);
+    const char *name = lex_up_to_blank(in);
     const Arch *arch = arch_named(name);
     if (!arch) {
-        scan_error(in, "unknown architecture '%s'; `npucc targets` lists them", name);
+        lex_error(in, "unknown architecture '%s'; `npucc targets` lists them", name);
         return;
     }
     as->program->part = arch_default_part(arch);
-    if (scan_peek(in)) {
-        name = scan_up_to_blank(in);
+    if (lex_peek(in)) {
+        name = lex_up_to_blank(in);
         const Part *part = part_named(name);
         if (part && part->arch == arch) {
             as->program->part = part;
         } else {
-            scan_error(in, "%s has no part '%s'; `npucc targets` lists them", arch->name, name);
+            lex_error(in, "%s has no part '%s'; `npucc targets` lists them", arch->name, name);
         }
     }
 }
@@ -65,7 +65,7 @@ static void read_kernel(Assembler *as) {
 
 static SizeExpr *new_size(Assembler *as, SizeExpr size) {
     if (++as->size_nodes > MAX_SIZE_NODES) {
-        scan_error(&as->in, "the shapes are too long");
+        lex_error(&as->in, "the shapes are too long");
     }
     return arena_copy(as->arena, &size, sizeof size);
 }
@@ -78,38 +78,38 @@ static const SizeExpr *read_size_call(Assembler *as, const char *function, int d
         kind++;
     }
     if (kind == SIZE_KIND_COUNT) {
-        scan_unknown(&as->in, "function", function, size_kind_names + SIZE_CDIV,
-                     SIZE_KIND_COUNT - SIZE_CDIV);
+        lex_unknown(&as->in, "function", function, size_kind_names + SIZE_CDIV,
+                    SIZE_KIND_COUNT - SIZE_CDIV);
     }
     const SizeExpr *left = read_size(as, 0, depth + 1);
-    scan_expect(&as->in, ',');
+    lex_expect(&as->in, ',');
     const SizeExpr *right = read_size(as, 0, depth + 1);
-    scan_expect(&as->in, ')');
+    lex_expect(&as->in, ')');
     return new_size(as, (SizeExpr){kind, 0, left, right});
 }
 
 static const SizeExpr *read_size_atom(Assembler *as, int depth) {
-    Scanner *in = &as->in;
+    Lexer *in = &as->in;
     if (depth > MAX_SIZE_DEPTH) {
-        scan_error(in, "this shape is nested too deeply");
+        lex_error(in, "this shape is nested too deeply");
     }
-    const char *function = scan_word_before(in, '(');
+    const char *function = lex_word_before(in, '(');
     if (function) {
         return read_size_call(as, function, depth);
     }
-    if (scan_accept(in, '(')) {
+    if (lex_accept(in, '(')) {
         const SizeExpr *inner = read_size(as, 0, depth + 1);
-        scan_expect(in, ')');
+        lex_expect(in, ')');
         return inner;
     }
-    if (scan_peek(in) == '"' || is_word_start(scan_peek(in))) {
+    if (lex_peek(in) == '"' || is_word_start(lex_peek(in))) {
         SizeExpr *size = new_size(as, (SizeExpr){.kind = SIZE_PARAM});
-        const char *name = scan_name(in, "a dimension");
-        VEC_PUSH(in->arena, &as->size_uses, (SizeUse){size, name, scan_loc(in)});
+        const char *name = lex_name(in, "a dimension");
+        VEC_PUSH(in->arena, &as->size_uses, (SizeUse){size, name, lex_loc(in)});
         return size;
     }
-    SizeKind kind = scan_accept(in, '#') ? SIZE_PARAM : SIZE_CONST;
-    return new_size(as, (SizeExpr){.kind = kind, .value = scan_integer(in, "a size")});
+    SizeKind kind = lex_accept(in, '#') ? SIZE_PARAM : SIZE_CONST;
+    return new_size(as, (SizeExpr){.kind = kind, .value = lex_integer(in, "a size")});
 }
 
 static const SizeExpr *read_size(Assembler *as, int precedence, int depth) {
@@ -119,7 +119,7 @@ static const SizeExpr *read_size(Assembler *as, int precedence, int depth) {
     }
     const SizeExpr *left = read_size(as, precedence + 1, depth);
     for (SizeKind kind = first[precedence]; kind < first[precedence + 1];) {
-        if (scan_accept(&as->in, size_kind_names[kind][0])) {
+        if (lex_accept(&as->in, size_kind_names[kind][0])) {
             left = new_size(as, (SizeExpr){kind, 0, left, read_size(as, precedence + 1, depth)});
             kind = first[precedence];
         } else {
@@ -130,40 +130,40 @@ static const SizeExpr *read_size(Assembler *as, int precedence, int depth) {
 }
 
 static void read_shape(Assembler *as, Param *param) {
-    scan_expect(&as->in, '[');
-    while (!as->in.failed && !scan_accept(&as->in, ']')) {
+    lex_expect(&as->in, '[');
+    while (!as->in.failed && !lex_accept(&as->in, ']')) {
         if (param->rank == MAX_TENSOR_RANK) {
-            scan_error(&as->in, "a tensor has at most %d axes", MAX_TENSOR_RANK);
+            lex_error(&as->in, "a tensor has at most %d axes", MAX_TENSOR_RANK);
             return;
         }
         if (param->rank > 0) {
-            scan_expect(&as->in, ',');
+            lex_expect(&as->in, ',');
         }
         param->shape[param->rank++] = read_size(as, 0, 0);
     }
 }
 
 /* The index of the next `key=`, or -1 at the line's end. */
-static int read_key(Scanner *in, const char *const *keys, size_t count) {
-    if (!scan_peek(in)) {
+static int read_key(Lexer *in, const char *const *keys, size_t count) {
+    if (!lex_peek(in)) {
         return -1;
     }
-    int key = scan_choice(in, "setting", keys, count);
-    scan_expect(in, '=');
+    int key = lex_choice(in, "setting", keys, count);
+    lex_expect(in, '=');
     return key;
 }
 
 static void read_param(Assembler *as) {
     static const char *const keys[] = {"default", "example", "line"};
-    Scanner *in = &as->in;
+    Lexer *in = &as->in;
     Signature *signature = &as->program->signature;
     if (as->core != CORE_ANY) {
-        scan_error(in, "parameters come before the code");
+        lex_error(in, "parameters come before the code");
     } else if (signature->params.count == MAX_PARAMS) {
-        scan_error(in, "a program has at most %d parameters", MAX_PARAMS);
+        lex_error(in, "a program has at most %d parameters", MAX_PARAMS);
     }
     Param param = {.loc.line = in->line};
-    param.kind = (ParamKind)scan_choice(in, "parameter kind", param_kind_names, PARAM_KIND_COUNT);
+    param.kind = (ParamKind)lex_choice(in, "parameter kind", param_kind_names, PARAM_KIND_COUNT);
     param.name = read_name(as, "the parameter's name");
     param.elem = param.kind == PARAM_DIM ? ELEM_I32 : assemble_elem(in);
     if (param_is_tensor(&param)) {
@@ -172,10 +172,10 @@ static void read_param(Assembler *as) {
     for (int key = 0; (key = read_key(in, keys, COUNT_OF(keys))) >= 0;) {
         if (key == 0) {
             param.has_default = true;
-            param.default_value = scan_real(in, false);
+            param.default_value = lex_real(in, false);
         } else if (key == 1) {
             param.has_example = true;
-            param.example_value = scan_real(in, false);
+            param.example_value = lex_real(in, false);
         } else {
             param.loc.line = (uint32_t)read_up_to(in, UINT32_MAX);
         }
@@ -211,10 +211,10 @@ void assemble_finish_signature(Assembler *as) {
 static void read_fixed(Assembler *as) {
     Signature *signature = &as->program->signature;
     if (signature->fixed_dims.count == MAX_PARAMS) {
-        scan_error(&as->in, "a program has at most %d fixed dimensions", MAX_PARAMS);
+        lex_error(&as->in, "a program has at most %d fixed dimensions", MAX_PARAMS);
     }
     const char *name = read_name(as, "the dimension's name");
-    VEC_PUSH(as->arena, &signature->fixed_dims, (FixedDim){name, scan_integer(&as->in, "a size")});
+    VEC_PUSH(as->arena, &signature->fixed_dims, (FixedDim){name, lex_integer(&as->in, "a size")});
 }
 
 static void read_scratch(Assembler *as) {
@@ -224,13 +224,13 @@ static void read_scratch(Assembler *as) {
 static void read_buffer(Assembler *as) {
     static const char *const keys[] = {"address",   "bytes", "slots", "slot_pitch",
                                        "row_pitch", "line",  "first", "last"};
-    Scanner *in = &as->in;
+    Lexer *in = &as->in;
     const char *memories[MEMORY_COUNT];
     for (Memory memory = 0; memory < MEMORY_COUNT; memory++) {
         memories[memory] = memory_name(memory);
     }
     const char *name = read_name(as, "the buffer's name");
-    Memory memory = (Memory)scan_choice(in, "memory", memories, MEMORY_COUNT);
+    Memory memory = (Memory)lex_choice(in, "memory", memories, MEMORY_COUNT);
     Elem elem = assemble_elem(in);
     int64_t n[COUNT_OF(keys)] = {0, 0, 1, 0, 0, in->line, 0, UINT32_MAX};
     for (int key = 0; (key = read_key(in, keys, COUNT_OF(keys))) >= 0;) {
@@ -242,21 +242,21 @@ static void read_buffer(Assembler *as) {
                               ? "there are too many buffers"
                               : buffer_problem(as->program->part->arch, &buffer);
     if (problem) {
-        scan_error(in, "buffer '%s': %s", name, problem);
+        lex_error(in, "buffer '%s': %s", name, problem);
     }
     VEC_PUSH(as->arena, &as->program->buffers, buffer);
 }
 
 static void read_source(Assembler *as) {
     as->has_source = true;
-    as->program->source.name = scan_peek(&as->in) ? read_name(as, "a file name") : NULL;
+    as->program->source.name = lex_peek(&as->in) ? read_name(as, "a file name") : NULL;
 }
 
 static void read_text(Assembler *as) {
     if (!as->program->source.name) {
-        scan_error(&as->in, "`.text` needs a `.source \"name\"` before it");
+        lex_error(&as->in, "`.text` needs a `.source \"name\"` before it");
     }
-    text_put(&as->source_text, scan_string(&as->in));
+    text_put(&as->source_text, lex_string(&as->in));
 }
 
 static void read_line(Assembler *as) {
@@ -285,11 +285,11 @@ void assemble_directive(Assembler *as) {
         names[i] = directives[i].name;
     }
     void (*read)(Assembler *) =
-        directives[scan_choice(&as->in, "directive", names, COUNT_OF(names))].read;
+        directives[lex_choice(&as->in, "directive", names, COUNT_OF(names))].read;
     if (!as->has_version && read != read_version) {
-        scan_error(&as->in, "assembly starts with `.npuasm %d`", ASSEMBLY_VERSION);
+        lex_error(&as->in, "assembly starts with `.npuasm %d`", ASSEMBLY_VERSION);
     } else if (!as->program->part && read != read_version && read != read_target) {
-        scan_error(&as->in, "`.target` comes straight after `.npuasm`");
+        lex_error(&as->in, "`.target` comes straight after `.npuasm`");
     }
     if (!as->in.failed) {
         read(as);

@@ -24,6 +24,9 @@ typedef struct Timing {
     double time_us;
     double busy_us[CORE_COUNT][PIPE_COUNT]; /* the mean over the cores in use */
     int64_t path_bytes[MEMORY_COUNT][MEMORY_COUNT];
+    int64_t gm_bytes;   /* that reached GM itself, past L2 */
+    double l2_hit_rate; /* of the bytes read */
+    int64_t cube_macs;
     int64_t memory_used[MEMORY_COUNT];
     int64_t bank_conflict_cycles;
     int64_t flags, cross_flags, barriers, all_pipe_barriers;

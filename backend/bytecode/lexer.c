@@ -1,4 +1,4 @@
-#include "backend/bytecode/scanner.h"
+#include "backend/bytecode/lexer.h"
 
 #include "backend/bytecode/syntax.h"
 
@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-bool scan_next_line(Scanner *in) {
+bool lex_next_line(Lexer *in) {
     if (in->line > 0) {
         in->at += strcspn(in->at, "\n");
         in->at += *in->at == '\n';
@@ -17,28 +17,28 @@ bool scan_next_line(Scanner *in) {
     return *in->at != '\0';
 }
 
-SourceLoc scan_loc(const Scanner *in) {
+SourceLoc lex_loc(const Lexer *in) {
     size_t length = in->at > in->token ? (size_t)(in->at - in->token) : 1;
     return (SourceLoc){in->line, (uint32_t)(in->token - in->line_start) + 1, (uint32_t)length};
 }
 
-void scan_error(Scanner *in, const char *format, ...) {
+void lex_error(Lexer *in, const char *format, ...) {
     if (!in->failed) {
         va_list args;
         va_start(args, format);
-        diag_error(in->diags, scan_loc(in), "%s", arena_vprintf(in->arena, format, args));
+        diag_error(in->diags, lex_loc(in), "%s", arena_vprintf(in->arena, format, args));
         va_end(args);
     }
     in->failed = true;
 }
 
-void scan_unknown(Scanner *in, const char *what, const char *word, const char *const *choices,
-                  size_t count) {
+void lex_unknown(Lexer *in, const char *what, const char *word, const char *const *choices,
+                 size_t count) {
     const char *guess = in->failed ? NULL : closest_word(word, choices, count);
     if (guess) {
-        scan_error(in, "unknown %s '%s'; did you mean '%s'?", what, word, guess);
+        lex_error(in, "unknown %s '%s'; did you mean '%s'?", what, word, guess);
     } else {
-        scan_error(in, "unknown %s '%s'", what, word);
+        lex_error(in, "unknown %s '%s'", what, word);
     }
 }
 
@@ -46,38 +46,38 @@ static const char *skip_blanks(const char *at) {
     return at + strspn(at, " \t\r");
 }
 
-char scan_peek(Scanner *in) {
+char lex_peek(Lexer *in) {
     in->token = in->at = skip_blanks(in->at);
     bool ended = in->failed || *in->at == '\n' || (in->at[0] == '/' && in->at[1] == '/');
     return (char)(ended ? '\0' : *in->at);
 }
 
-bool scan_accept(Scanner *in, char c) {
-    bool found = scan_peek(in) == c;
+bool lex_accept(Lexer *in, char c) {
+    bool found = lex_peek(in) == c;
     in->at += found;
     return found;
 }
 
-void scan_expect(Scanner *in, char c) {
-    if (!scan_accept(in, c)) {
-        scan_error(in, "expected '%c'", c);
+void lex_expect(Lexer *in, char c) {
+    if (!lex_accept(in, c)) {
+        lex_error(in, "expected '%c'", c);
     }
 }
 
-static size_t word_length(Scanner *in) {
-    size_t length = is_word_start(scan_peek(in));
+static size_t word_length(Lexer *in) {
+    size_t length = is_word_start(lex_peek(in));
     while (length > 0 && is_word_char(in->at[length])) {
         length++;
     }
     return length;
 }
 
-static const char *take(Scanner *in, size_t length) {
+static const char *take(Lexer *in, size_t length) {
     in->at += length;
     return arena_substring(in->arena, in->token, length);
 }
 
-const char *scan_word_before(Scanner *in, char c) {
+const char *lex_word_before(Lexer *in, char c) {
     size_t length = word_length(in);
     if (length == 0 || *skip_blanks(in->at + length) != c) {
         return NULL;
@@ -87,7 +87,7 @@ const char *scan_word_before(Scanner *in, char c) {
     return word;
 }
 
-bool scan_register(Scanner *in, char prefix, int64_t *number) {
+bool lex_register(Lexer *in, char prefix, int64_t *number) {
     size_t length = word_length(in);
     if (length < 2 || in->at[0] != prefix || strspn(in->at + 1, "0123456789") != length - 1) {
         return false;
@@ -97,24 +97,24 @@ bool scan_register(Scanner *in, char prefix, int64_t *number) {
     return true;
 }
 
-const char *scan_word(Scanner *in, const char *what) {
+const char *lex_word(Lexer *in, const char *what) {
     size_t length = word_length(in);
     if (length == 0) {
-        scan_error(in, "expected %s", what);
+        lex_error(in, "expected %s", what);
     }
     return take(in, length);
 }
 
-const char *scan_name(Scanner *in, const char *what) {
-    return scan_peek(in) == '"' ? scan_string(in) : scan_word(in, what);
+const char *lex_name(Lexer *in, const char *what) {
+    return lex_peek(in) == '"' ? lex_string(in) : lex_word(in, what);
 }
 
-const char *scan_up_to_blank(Scanner *in) {
-    return take(in, scan_peek(in) ? strcspn(in->at, " \t\r\n/") : 0);
+const char *lex_up_to_blank(Lexer *in) {
+    return take(in, lex_peek(in) ? strcspn(in->at, " \t\r\n/") : 0);
 }
 
 /* The byte that the escape after a backslash stands for, or 0. */
-static char scan_escape(Scanner *in) {
+static char lex_escape(Lexer *in) {
     const char *at = in->at;
     if (at[0] == 'x' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
         in->at += 3;
@@ -127,23 +127,23 @@ static char scan_escape(Scanner *in) {
     return (char)(*at == 'n' ? '\n' : *at == 't' ? '\t' : *at);
 }
 
-const char *scan_string(Scanner *in) {
-    if (!scan_accept(in, '"')) {
-        scan_error(in, "expected a string in double quotes");
+const char *lex_string(Lexer *in) {
+    if (!lex_accept(in, '"')) {
+        lex_error(in, "expected a string in double quotes");
         return "";
     }
     Text text = {.arena = in->arena};
     while (*in->at != '"') {
         if (*in->at == '\0' || *in->at == '\n') {
-            scan_error(in, "this string has no closing quote");
+            lex_error(in, "this string has no closing quote");
             return "";
         }
         char c = *in->at++;
         if (c == '\\') {
-            c = scan_escape(in);
+            c = lex_escape(in);
         }
         if (c == '\0') {
-            scan_error(in, "bad escape; a string may use \\n, \\t, \\\", \\\\ and \\x01 to \\xff");
+            lex_error(in, "bad escape; a string may use \\n, \\t, \\\", \\\\ and \\x01 to \\xff");
             return "";
         }
         text_char(&text, c);
@@ -152,10 +152,10 @@ const char *scan_string(Scanner *in) {
     return text_string(&text);
 }
 
-int64_t scan_integer(Scanner *in, const char *what) {
-    const char *digits = scan_peek(in) == '-' ? in->at + 1 : in->at;
+int64_t lex_integer(Lexer *in, const char *what) {
+    const char *digits = lex_peek(in) == '-' ? in->at + 1 : in->at;
     if (in->failed || !isdigit((unsigned char)digits[0])) {
-        scan_error(in, "expected %s", what);
+        lex_error(in, "expected %s", what);
         return 0;
     }
     bool hex = digits[0] == '0' && digits[1] == 'x';
@@ -164,35 +164,35 @@ int64_t scan_integer(Scanner *in, const char *what) {
     int64_t value = hex ? (int64_t)strtoull(in->at, &end, 16) : strtoll(in->at, &end, 10);
     in->at = end;
     if (errno != 0) {
-        scan_error(in, "this number does not fit in 64 bits");
+        lex_error(in, "this number does not fit in 64 bits");
     } else if (is_word_char(*end) || *end == '.') {
-        scan_error(in, "expected %s", what);
+        lex_error(in, "expected %s", what);
     }
     return in->failed ? 0 : value;
 }
 
-double scan_real(Scanner *in, bool single) {
-    char first = scan_peek(in);
+double lex_real(Lexer *in, bool single) {
+    char first = lex_peek(in);
     char *end = (char *)in->at;
     double value = 0;
     if (isalnum((unsigned char)first) || first == '-') {
         value = single ? strtof(in->at, &end) : strtod(in->at, &end);
     }
     if (end == in->at || is_word_char(*end)) {
-        scan_error(in, "expected a number");
+        lex_error(in, "expected a number");
         return 0;
     }
     in->at = end;
     return value;
 }
 
-int scan_choice(Scanner *in, const char *what, const char *const *choices, size_t count) {
-    const char *word = scan_word(in, arena_printf(in->arena, "the %s", what));
+int lex_choice(Lexer *in, const char *what, const char *const *choices, size_t count) {
+    const char *word = lex_word(in, arena_printf(in->arena, "the %s", what));
     for (size_t i = 0; i < count; i++) {
         if (strcmp(word, choices[i]) == 0) {
             return (int)i;
         }
     }
-    scan_unknown(in, what, word, choices, count);
+    lex_unknown(in, what, word, choices, count);
     return 0;
 }

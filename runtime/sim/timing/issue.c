@@ -1,0 +1,241 @@
+/* The scalar unit's time: it runs the program, and appends each job to its pipe's queue. */
+#include "runtime/sim/timing/model.h"
+#include "runtime/sim/timing/profile.h"
+#include "support/numeric.h"
+
+enum { SCALAR_LINE_BYTES = 64 };
+
+#define DATA_ADVICE "so it cannot be timed without its data; run it without --timing-only"
+
+bool model_require_known(Model *model, const CoreState *core, const Issue *issue, uint32_t fields) {
+    uint32_t unknown = issue->unknown & fields;
+    if (unknown) {
+        model_fail(model, core, issue->index,
+                   "'%s' of %s depends on a value loaded from a tensor, " DATA_ADVICE,
+                   issue->info->fields[__builtin_ctz(unknown)].name, issue->info->mnemonic);
+    }
+    return !unknown;
+}
+
+bool model_step(Model *model, CoreState *core, Issue *issue) {
+    ScalarStatus status = scalar_step(&core->unit, issue);
+    if (status == SCALAR_STEERED_BY_UNKNOWN) {
+        model_fail(model, core, issue->index,
+                   "control flow depends on a value loaded from a tensor, " DATA_ADVICE);
+    } else if (status != SCALAR_ISSUED && status != SCALAR_HALTED) {
+        Text text = {.arena = model->arena};
+        scalar_describe(&core->unit, status, issue, &text);
+        model_fail(model, core, issue->index, "%s", text_string(&text));
+    }
+    core->halted = status != SCALAR_ISSUED;
+    return !core->halted;
+}
+
+void core_spend(Model *model, CoreState *core, int64_t cycles) {
+    PipeState *scalar = &core->pipes[PIPE_S];
+    if (model->result->profile) {
+        profile_add_activity(model->result->profile, core->unit.core, PIPE_S, scalar->free,
+                             scalar->free + cycles);
+    }
+    scalar->free += cycles;
+    scalar->done = scalar->free;
+    scalar->busy += cycles;
+    scalar->work += cycles;
+}
+
+static void stall_for_access(Model *model, CoreState *core, const Issue *issue, int64_t cycles) {
+    Job job = {.kind = JOB_WORK, .instr = issue->index, .cycles = cycles};
+    pipe_try(model, core, PIPE_S, &job);
+}
+
+/* The scalar cache is taken as direct-mapped. */
+static int64_t *cache_tag(Model *model, CoreState *core, int64_t address) {
+    size_t lines = (size_t)model->costs->scalar_cache_bytes[core->unit.core] / SCALAR_LINE_BYTES;
+    if (!core->cache_tags) {
+        core->cache_tags = NEW_ARRAY(model->arena, int64_t, lines);
+    }
+    return &core->cache_tags[(uint64_t)address / SCALAR_LINE_BYTES % lines];
+}
+
+static bool cache_hits(Model *model, CoreState *core, int64_t address) {
+    int64_t *tag = cache_tag(model, core, address);
+    bool hit = *tag == address / SCALAR_LINE_BYTES;
+    *tag = address / SCALAR_LINE_BYTES;
+    return hit;
+}
+
+static void run_load(Model *model, CoreState *core, const Issue *issue) {
+    int64_t cycles = model->costs->scalar_load;
+    if (issue->instr->opcode == ISA_LOAD_GM &&
+        model_require_known(model, core, issue, UINT32_MAX) &&
+        (issue->fields.load_gm.uncached || !cache_hits(model, core, issue->fields.load_gm.src))) {
+        cycles += model->costs->port.miss_latency;
+    }
+    stall_for_access(model, core, issue, cycles - 1);
+    bool known = core->log && core->loads < core->log->count;
+    scalar_set_result(&core->unit, issue, known ? core->log->values[core->loads++] : 0, !known);
+}
+
+static void set_mask(Model *model, CoreState *core, const Issue *issue) {
+    int64_t count = issue->fields.mask_count.count;
+    model_require_known(model, core, issue, UINT32_MAX);
+    core->mask = (VectorMask){.counter = issue->instr->opcode == ISA_SET_MASK_COUNTER ? count : -1};
+    for (int half = 0; half < 2; half++) {
+        if (issue->instr->opcode == ISA_SET_MASK) {
+            core->mask.bits[half] = (uint64_t)issue->fields.at[half];
+        } else if (count > 64 * half) {
+            core->mask.bits[half] = UINT64_MAX >> int_max(64 * (half + 1) - count, 0);
+        }
+    }
+}
+
+static void run_on_scalar_pipe(Model *model, CoreState *core, const Issue *issue) {
+    const Fields *f = &issue->fields;
+    switch (issue->instr->opcode) {
+    case ISA_ITERATION: return;
+    case ISA_LOAD_GM:
+    case ISA_LOAD_UB: run_load(model, core, issue); break;
+    case ISA_STORE_GM:
+        if (f->store_gm.uncached) {
+            stall_for_access(model, core, issue, model->costs->port.write_latency);
+        }
+        break;
+    case ISA_CLEAN_LINE:
+        model_require_known(model, core, issue, UINT32_MAX);
+        *cache_tag(model, core, f->cache_line.address) = 0;
+        stall_for_access(model, core, issue, model->costs->port.write_latency);
+        break;
+    case ISA_SET_ATOMIC: core->atomic = f->atomic.mode != ATOMIC_OFF; break;
+    case ISA_SET_MASK:
+    case ISA_SET_MASK_LANES:
+    case ISA_SET_MASK_COUNTER: set_mask(model, core, issue); break;
+    default: break;
+    }
+    core_spend(model, core, 1);
+}
+
+static bool decode_flag(Model *model, CoreState *core, const Issue *issue) {
+    Pipe source = (Pipe)issue->fields.flag.source;
+    Pipe destination = (Pipe)issue->fields.flag.destination;
+    bool sets = issue->instr->opcode == ISA_SET_FLAG;
+    core->held_pipe = sets ? source : destination;
+    core->held.kind = sets ? JOB_SET_FLAG : JOB_WAIT_FLAG;
+    core->held.peer = (uint8_t)(sets ? destination : source);
+    core->held.id = (uint8_t)issue->fields.flag.id;
+    model->result->flags += sets;
+    return arch_allows_flag(model->arch, core->unit.core, source, destination);
+}
+
+static bool decode_barrier(Model *model, CoreState *core, const Issue *issue) {
+    Pipe pipe = (Pipe)issue->fields.barrier.pipe;
+    core->held_pipe = pipe;
+    core->held.kind = JOB_BARRIER;
+    *(pipe == PIPE_ALL ? &model->result->all_pipe_barriers : &model->result->barriers) += 1;
+    return pipe == PIPE_ALL ||
+           (pipe != PIPE_S && arch_has_pipe(model->arch, core->unit.core, pipe));
+}
+
+static bool decode_cross(Model *model, CoreState *core, const Issue *issue) {
+    const Fields *f = &issue->fields;
+    bool sets = issue->instr->opcode == ISA_SET_CROSS;
+    bool by_pipe = sets || arch_has(model->arch, FEATURE_CROSS_WAIT_BY_PIPE);
+    core->held_pipe = by_pipe ? (Pipe)f->cross.pipe : PIPE_S;
+    core->held.kind = sets ? JOB_SET_CROSS : JOB_WAIT_CROSS;
+    core->held.peer = (uint8_t)f->cross.mode;
+    core->held.id = (uint8_t)f->cross.id;
+    model->result->cross_flags += sets;
+    return arch_has_pipe(model->arch, core->unit.core, core->held_pipe) &&
+           cross_is_legal(model, core, f->cross.mode, f->cross.id);
+}
+
+/* Carries the instruction out, or leaves it as the core's held job. */
+static void decode(Model *model, CoreState *core, const Issue *issue) {
+    FormatId format = issue->info->format;
+    bool syncs =
+        format == FORMAT_ID_flag || format == FORMAT_ID_barrier || format == FORMAT_ID_cross;
+    if (!syncs && issue->info->pipe == PIPE_S) {
+        run_on_scalar_pipe(model, core, issue);
+        return;
+    }
+    core->held = (Job){.instr = issue->index};
+    core->holds_job = true;
+    core_spend(model, core, model->costs->dispatch);
+    if (!syncs) {
+        core->held_pipe = issue->info->pipe;
+        job_from_issue(model, core, issue, &core->held);
+        return;
+    }
+    bool legal = format == FORMAT_ID_flag      ? decode_flag(model, core, issue)
+                 : format == FORMAT_ID_barrier ? decode_barrier(model, core, issue)
+                                               : decode_cross(model, core, issue);
+    if (model_require_known(model, core, issue, UINT32_MAX) && !legal) {
+        model_fail(model, core, issue->index, "this core has no %s with these operands",
+                   issue->info->mnemonic);
+    }
+}
+
+static void stall_until(Model *model, CoreState *core, int64_t time, Pipe cause) {
+    PipeState *scalar = &core->pipes[PIPE_S];
+    if (model->result->profile && core->held_pipe == PIPE_ALL) {
+        profile_add(model->result->profile, core->number,
+                    (Span){scalar->free, time, core->held.instr, PIPE_S, true,
+                           (uint8_t)core->number, (uint8_t)cause});
+    }
+    scalar->done = scalar->free = int_max(scalar->free, time);
+}
+
+static bool drain_all_pipes(Model *model, CoreState *core) {
+    Pipe last = PIPE_S;
+    for (Pipe pipe = PIPE_V; pipe < PIPE_COUNT; pipe++) {
+        if (core->pipes[pipe].head < core->pipes[pipe].tail) {
+            return false;
+        }
+        last = core->pipes[pipe].done > core->pipes[last].done ? pipe : last;
+    }
+    stall_until(model, core, core->pipes[last].done + model->costs->flag_latency, last);
+    return true;
+}
+
+static bool release_job(Model *model, CoreState *core) {
+    if (core->held_pipe == PIPE_ALL) {
+        return drain_all_pipes(model, core);
+    }
+    if (core->held_pipe == PIPE_S) {
+        return pipe_try(model, core, PIPE_S, &core->held);
+    }
+    PipeState *pipe = &core->pipes[core->held_pipe];
+    uint64_t depth = (uint64_t)model->costs->queue_depth;
+    if (pipe->tail - pipe->head == depth) {
+        return false;
+    }
+    if (!pipe->queue) {
+        pipe->queue = NEW_ARRAY(model->arena, Job, QUEUE_DEPTH_LIMIT);
+    }
+    /* The queue has room from the time that the job a whole queue ahead left it. */
+    stall_until(model, core, pipe->queue[(pipe->tail - depth) % QUEUE_DEPTH_LIMIT].time,
+                core->held_pipe);
+    core->held.time = core->pipes[PIPE_S].free;
+    pipe->queue[pipe->tail++ % QUEUE_DEPTH_LIMIT] = core->held;
+    return true;
+}
+
+bool core_issue(Model *model, CoreState *core) {
+    bool moved = false;
+    while (!model->failed) {
+        if (core->holds_job && !release_job(model, core)) {
+            break;
+        }
+        moved |= core->holds_job;
+        core->holds_job = false;
+        if (core->halted) {
+            break;
+        }
+        Issue issue;
+        bool issued = model_step(model, core, &issue);
+        core_spend(model, core, issue.scalar_count);
+        if (issued) {
+            decode(model, core, &issue);
+        }
+    }
+    return moved;
+}

@@ -1,0 +1,305 @@
+/* What each instruction costs its pipe, and what it adds to the run's counters. */
+#include "runtime/sim/timing/model.h"
+#include "runtime/sim/timing/profile.h"
+#include "support/numeric.h"
+
+enum { MEMO_COUNT = 2048, L0C_TILE_BYTES = 1024, ACCUMULATOR_BYTES = 4, BURSTS_PER_STEP = 64 };
+
+static void note_use(Model *model, Memory memory, int64_t address, int64_t bytes) {
+    int64_t capacity = model->arch->memories[memory].bytes;
+    if (bytes > 0 && address < capacity && model->program->buffers.count == 0) {
+        int64_t *used = &model->result->memory_used[memory];
+        *used = int_max(*used, address + int_min(bytes, capacity - address));
+    }
+}
+
+static void count_bytes(Model *model, const Issue *issue, int64_t bytes) {
+    int64_t *total = &model->result->path_bytes[issue->info->from][issue->info->to];
+    *total += issue->info->from == MEMORY_NONE ? 0 : bytes;
+}
+
+/* Work that the model does on a core's behalf counts against its budget too. */
+static void charge(Model *model, CoreState *core, const Issue *issue, int64_t steps) {
+    if (!scalar_spend(&core->unit, steps)) {
+        Text text = {.arena = model->arena};
+        scalar_describe(&core->unit, SCALAR_OUT_OF_BUDGET, issue, &text);
+        model_fail(model, core, issue->index, "%s", text_string(&text));
+    }
+}
+
+static void set_transfer(Model *model, CoreState *core, const Issue *issue, Job *job,
+                         Transfer transfer) {
+    int64_t bytes = (int64_t)transfer.length * transfer.bursts * transfer.planes;
+    job->cycles = int_max(job->cycles, 1);
+    if (bytes == 0) {
+        return;
+    }
+    if (!memory_contains(&model->memory, &transfer)) {
+        model_fail(model, core, issue->index, "%s reaches outside its tensor in GM",
+                   issue->info->mnemonic);
+    }
+    int64_t lines = bytes / L2_LINE_BYTES + (int64_t)transfer.bursts * transfer.planes;
+    charge(model, core, issue, lines / BURSTS_PER_STEP);
+    count_bytes(model, issue, bytes);
+    if (transfer.pitch == transfer.length && bytes <= INT32_MAX) {
+        transfer.length *= transfer.bursts;
+        transfer.bursts = 1;
+    }
+    transfer.writes = issue->info->to == MEMORY_GM;
+    transfer.atomic = transfer.writes && core->atomic;
+    job->kind = JOB_TRANSFER;
+    job->transfer = transfer;
+}
+
+static Transfer strided(int64_t address, int64_t length, int64_t bursts, int64_t pitch,
+                        int64_t stream) {
+    return (Transfer){address, pitch, 0, (int32_t)length, (int32_t)bursts, 1, .bypasses = stream};
+}
+
+static void set_local_copy(Model *model, const Issue *issue, Job *job, int64_t bytes,
+                           int64_t least_cycles) {
+    const PathInfo *path = arch_path(model->arch, issue->info->from, issue->info->to);
+    int rate = path ? path->bytes_per_cycle : VECTOR_BYTES;
+    job->cycles = model->costs->local_copy.issue + int_max(ceil_div(bytes, rate), least_cycles);
+    job->latency = model->costs->local_copy.latency;
+    count_bytes(model, issue, bytes);
+}
+
+static void plan_copy(Model *model, CoreState *core, const Issue *issue, Job *job) {
+    const Fields *f = &issue->fields;
+    int64_t length = f->copy.blocks * BLOCK_BYTES;
+    int64_t src_pitch = length + f->copy.src_gap * BLOCK_BYTES;
+    int64_t dst_pitch = length + f->copy.dst_gap * BLOCK_BYTES;
+    note_use(model, issue->info->to, f->copy.dst, (f->copy.bursts - 1) * dst_pitch + length);
+    if (issue->info->from == MEMORY_GM) {
+        set_transfer(model, core, issue, job,
+                     strided(f->copy.src, length, f->copy.bursts, src_pitch, f->copy.stream));
+    } else if (issue->info->to == MEMORY_GM) {
+        set_transfer(model, core, issue, job,
+                     strided(f->copy.dst, length, f->copy.bursts, dst_pitch, f->copy.stream));
+    } else {
+        set_local_copy(model, issue, job, length * f->copy.bursts, f->copy.bursts);
+    }
+}
+
+static void plan_copy_in(Model *model, CoreState *core, const Issue *issue, Job *job) {
+    const Fields *f = &issue->fields;
+    int64_t pad = (f->copy_in.left + f->copy_in.right) * elem_bytes(issue->instr->types[0]);
+    int64_t row = round_up(f->copy_in.length + pad, BLOCK_BYTES);
+    note_use(model, MEMORY_UB, f->copy_in.dst,
+             (f->copy_in.bursts - 1) * (row + f->copy_in.dst_gap * BLOCK_BYTES) + row);
+    set_transfer(model, core, issue, job,
+                 strided(f->copy_in.src, f->copy_in.length, f->copy_in.bursts,
+                         f->copy_in.length + f->copy_in.src_gap, f->copy_in.stream));
+}
+
+static void plan_nd2nz(Model *model, CoreState *core, const Issue *issue, Job *job) {
+    const Fields *f = &issue->fields;
+    int64_t size = elem_bytes(issue->instr->types[0]);
+    Transfer transfer = strided(f->nd2nz.src, f->nd2nz.columns * size, f->nd2nz.rows,
+                                f->nd2nz.src_pitch * size, f->nd2nz.stream);
+    transfer.planes = (int32_t)f->nd2nz.matrices;
+    transfer.plane_pitch = f->nd2nz.src_matrix_pitch * size;
+    int64_t last_block = (ceil_div(transfer.length, BLOCK_BYTES) - 1) * f->nd2nz.group_pitch +
+                         (f->nd2nz.rows - 1) * f->nd2nz.row_pitch +
+                         (f->nd2nz.matrices - 1) * f->nd2nz.dst_matrix_pitch;
+    note_use(model, MEMORY_L1, f->nd2nz.dst, (last_block + 1) * BLOCK_BYTES);
+    set_transfer(model, core, issue, job, transfer);
+}
+
+static void plan_load_l0(Model *model, const Issue *issue, Job *job) {
+    const Fields *f = &issue->fields;
+    bool pairs = f->load_l0.transpose && elem_bytes(issue->instr->types[0]) != 2;
+    int64_t last = (f->load_l0.outer - 1) * f->load_l0.dst_outer +
+                   (f->load_l0.count - 1) * f->load_l0.dst_stride + pairs * f->load_l0.dst_pair;
+    note_use(model, issue->info->to, f->load_l0.dst, (last + 1) * FRACTAL_BYTES);
+    set_local_copy(model, issue, job,
+                   f->load_l0.count * f->load_l0.outer * (1 + pairs) * FRACTAL_BYTES, 0);
+}
+
+static L0cArea l0c_area(int64_t address, int64_t m, int64_t n, int64_t pitch_rows) {
+    return (L0cArea){(uint16_t)(address / L0C_TILE_BYTES % L0C_TILE_LIMIT),
+                     (uint16_t)int_min(ceil_div(m, FRACTAL_ROWS), L0C_TILE_LIMIT),
+                     (uint16_t)ceil_div(n, FRACTAL_ROWS),
+                     (uint16_t)ceil_div(pitch_rows, FRACTAL_ROWS)};
+}
+
+static void plan_mmad(Model *model, const Issue *issue, Job *job) {
+    const Fields *f = &issue->fields;
+    Elem type = issue->instr->types[0];
+    int64_t outputs = round_up(f->mmad.m, FRACTAL_ROWS) * round_up(f->mmad.n, FRACTAL_ROWS);
+    int64_t cycles = ceil_div(outputs * round_up(f->mmad.k, BLOCK_BYTES / elem_bytes(type)),
+                              model->costs->macs_per_cycle[type]);
+    job->cycles = model->costs->mmad.issue + cycles;
+    job->latency = model->costs->mmad.latency;
+    job->unit_flag = (uint8_t)(cycles ? f->mmad.unit_flag : UNIT_FLAG_OFF);
+    job->area = l0c_area(f->mmad.dst, f->mmad.m, f->mmad.n, f->mmad.m);
+    note_use(model, MEMORY_L0C, f->mmad.dst, outputs * ACCUMULATOR_BYTES);
+    model->result->cube_macs += f->mmad.m * f->mmad.n * f->mmad.k;
+    model->least_cycles[CORE_AIC] += cycles;
+}
+
+static void plan_fixpipe(Model *model, CoreState *core, const Issue *issue, Job *job) {
+    const Fields *f = &issue->fields;
+    int64_t size = elem_bytes(issue->instr->types[0]);
+    int64_t elements = f->fixpipe.m * f->fixpipe.n;
+    int64_t reading = ceil_div(elements * ACCUMULATOR_BYTES, model->costs->l0c_read_rate);
+    job->unit_flag = (uint8_t)f->fixpipe.unit_flag;
+    job->area = l0c_area(f->fixpipe.src, f->fixpipe.m, f->fixpipe.n, f->fixpipe.src_rows);
+    if (issue->info->to == MEMORY_GM) {
+        job->cycles = reading;
+        set_transfer(model, core, issue, job,
+                     strided(f->fixpipe.dst, f->fixpipe.n * size, f->fixpipe.m,
+                             f->fixpipe.dst_pitch * size, f->fixpipe.stream));
+        return;
+    }
+    /* Two receivers take their halves at the same time. */
+    bool split = issue->info->to == MEMORY_UB && f->fixpipe.receiver == RECEIVER_BOTH;
+    int64_t each = elements * size / (1 + split);
+    set_local_copy(model, issue, job, each, reading);
+    count_bytes(model, issue, elements * size - each);
+    note_use(model, issue->info->to, f->fixpipe.dst, each);
+}
+
+/* The entry for a key; if it does not hold that key, the caller fills it. */
+static Memo *find_memo(Model *model, uint64_t key) {
+    if (!model->memos) {
+        model->memos = NEW_ARRAY(model->arena, Memo, MEMO_COUNT);
+    }
+    return &model->memos[key % MEMO_COUNT];
+}
+
+static void set_vector_time(Model *model, Job *job, VectorTime time) {
+    job->cycles = time.cycles;
+    model->result->bank_conflict_cycles += time.conflicts;
+    model->least_cycles[CORE_AIV] += time.least;
+    if (model->result->profile) {
+        model->result->profile->instrs[CORE_AIV][job->instr].conflicts += time.conflicts;
+    }
+}
+
+static void plan_repeats(Model *model, CoreState *core, const Issue *issue, Job *job) {
+    const VectorMask *mask = &core->mask;
+    uint64_t key = hash_mix(hash_mix(2, issue->index), mask->counter);
+    key = hash_mix(hash_mix(key, (int64_t)mask->bits[0]), (int64_t)mask->bits[1]);
+    for (uint32_t fields = issue->instr->registers; fields; fields &= fields - 1) {
+        int i = __builtin_ctz(fields);
+        key = hash_mix(key, issue->info->fields[i].kind == FIELD_SCALAR ? 0 : issue->fields.at[i]);
+    }
+    Memo *memo = find_memo(model, key);
+    if (memo->key != key) {
+        *memo = (Memo){key, repeats_time(model->arch, issue, mask)};
+        note_use(model, MEMORY_UB, 0, repeats_end(issue, mask));
+    }
+    set_vector_time(model, job, memo->time);
+    if (issue->instr->opcode == ISA_COPY_UB_UB) {
+        count_bytes(model, issue,
+                    issue->fields.copy.blocks * issue->fields.copy.bursts * BLOCK_BYTES);
+    }
+}
+
+static void note_function_store(Model *model, const Issue *store, const int64_t *trips, int depth) {
+    int64_t address = store->fields.vf_store.dst;
+    const int64_t *steps = &store->fields.at[store->info->field_count - MAX_VF_LOOPS];
+    for (int i = 0; i < depth; i++) {
+        address = wrapping_add(address, wrapping_mul(int_max(steps[i], 0), trips[i] - 1));
+    }
+    note_use(model, MEMORY_UB, int_max(address, 0), VECTOR_BYTES);
+}
+
+/* Takes the instructions up to vf_end; false if they are not a well-formed function. */
+static bool collect_function(Model *model, CoreState *core) {
+    int64_t trips[MAX_VF_LOOPS];
+    int depth = 0;
+    model->function.count = 0;
+    for (Issue issue; model_step(model, core, &issue);) {
+        Opcode opcode = issue.instr->opcode;
+        if (issue.scalar_count > 0 || opcode <= ISA_VF_BEGIN ||
+            (opcode == ISA_VF_LOOP && depth == MAX_VF_LOOPS) ||
+            (opcode == ISA_VF_NEXT && depth == 0)) {
+            return false;
+        }
+        if (opcode == ISA_VF_END) {
+            return depth == 0;
+        }
+        if (opcode == ISA_VF_LOOP) {
+            trips[depth++] = issue.fields.vf_loop.count;
+        } else if (opcode == ISA_VF_STORE) {
+            note_function_store(model, &issue, trips, depth);
+        }
+        depth -= opcode == ISA_VF_NEXT;
+        /* Each scalar register is handed over when the function is called. */
+        core_spend(model, core, __builtin_popcount(issue.instr->registers));
+        VEC_PUSH(model->arena, &model->function, issue);
+    }
+    return false;
+}
+
+static void plan_function(Model *model, CoreState *core, const Issue *issue, Job *job) {
+    if (issue->instr->opcode != ISA_VF_BEGIN || !collect_function(model, core)) {
+        model_fail(model, core, issue->index,
+                   "a vector function holds only vf_ instructions, from vf_begin to vf_end, with "
+                   "each of its loops closed and at most %d deep",
+                   MAX_VF_LOOPS);
+        return;
+    }
+    const Issue *body = model->function.items;
+    size_t count = model->function.count;
+    for (size_t i = 0; i < count; i++) {
+        if (body[i].unknown) {
+            model_require_known(model, core, &body[i],
+                                function_timed_fields(&body[i], function_has_indices(body, count)));
+        }
+    }
+    uint64_t key = function_key(body, count);
+    Memo *memo = find_memo(model, key);
+    if (memo->key != key) {
+        int64_t steps = 0;
+        *memo = (Memo){key, function_time(model->arch, body, count, &steps)};
+        charge(model, core, issue, steps);
+    }
+    set_vector_time(model, job, memo->time);
+    job->latency = model->costs->function.call.latency;
+}
+
+static uint32_t fields_but_values(const InstrInfo *info) {
+    uint32_t fields = 0;
+    for (int i = 0; i < info->field_count; i++) {
+        fields |= (uint32_t)(info->fields[i].kind != FIELD_SCALAR) << i;
+    }
+    return fields;
+}
+
+void job_from_issue(Model *model, CoreState *core, const Issue *issue, Job *job) {
+    const Fields *f = &issue->fields;
+    if (issue->unknown &&
+        !model_require_known(model, core, issue, fields_but_values(issue->info))) {
+        return;
+    }
+    if (issue->instr->opcode >= ISA_VF_BEGIN) {
+        plan_function(model, core, issue, job);
+        return;
+    }
+    if (issue->info->pipe == PIPE_V) {
+        plan_repeats(model, core, issue, job);
+        return;
+    }
+    switch (issue->info->format) {
+    case FORMAT_ID_copy_in: plan_copy_in(model, core, issue, job); break;
+    case FORMAT_ID_copy_out:
+        set_transfer(model, core, issue, job,
+                     strided(f->copy_out.dst, f->copy_out.length, f->copy_out.bursts,
+                             f->copy_out.length + f->copy_out.dst_gap, f->copy_out.stream));
+        break;
+    case FORMAT_ID_copy: plan_copy(model, core, issue, job); break;
+    case FORMAT_ID_nd2nz: plan_nd2nz(model, core, issue, job); break;
+    case FORMAT_ID_load_l0: plan_load_l0(model, issue, job); break;
+    case FORMAT_ID_mmad: plan_mmad(model, issue, job); break;
+    case FORMAT_ID_fixpipe: plan_fixpipe(model, core, issue, job); break;
+    case FORMAT_ID_fill_l1:
+        set_local_copy(model, issue, job, f->fill_l1.blocks * f->fill_l1.bursts * BLOCK_BYTES,
+                       f->fill_l1.bursts);
+        break;
+    default: model_fail(model, core, issue->index, "%s has no cost", issue->info->mnemonic); break;
+    }
+}

@@ -1,0 +1,243 @@
+/* L2 is one write-back cache with least-recently-used replacement, which starts empty. GM and L2
+ * each serve transfers first come, first served, at their rate. */
+#include "runtime/sim/timing/memory.h"
+
+#include "runtime/sim/scalar.h"
+#include "support/numeric.h"
+
+#include <math.h>
+
+enum { PAGE_LINES = 512, GENERATION_LINES = 256, QUARTER_BYTES = L2_LINE_BYTES / 4 };
+
+typedef struct Line {
+    uint32_t generation; /* resident unless it is older than the oldest */
+    uint8_t valid;       /* a bit per quarter */
+    bool dirty;
+    uint8_t last_bypasser; /* a core's number plus 1 */
+    int64_t arrives;       /* when the latest read of it from GM ends */
+} Line;
+
+struct Region {
+    int64_t bytes;
+    Line **pages;
+};
+
+/* What one transfer asks of the port, L2 and GM. */
+typedef struct Demand {
+    const Transfer *transfer;
+    int64_t start;
+    int crowded_bytes;
+    uint8_t core;
+    double port_cycles;
+    int64_t l2_bytes, gm_read_bytes, gm_charged_bytes, gm_written_bytes;
+    int64_t arrives; /* the last of the lines that other transfers are fetching */
+} Demand;
+
+void memory_start(MemorySystem *memory, Arena *arena, const Program *program,
+                  const Argument *arguments, int blocks) {
+    const Part *part = program->part;
+    size_t params = program->signature.params.count;
+    *memory = (MemorySystem){.arena = arena,
+                             .costs = part->arch->costs,
+                             .gm_rate = costs_gm_rate(part),
+                             .l2_rate = costs_l2_rate(part),
+                             .regions = NEW_ARRAY(arena, Region, params + 2),
+                             .region_count = params + 2,
+                             .oldest = 1,
+                             .capacity_lines = ((int64_t)part->l2_megabytes << 20) / L2_LINE_BYTES};
+    for (size_t i = 0; i < params; i++) {
+        const Param *param = &program->signature.params.items[i];
+        int64_t shape[MAX_TENSOR_RANK];
+        int64_t bytes = 0;
+        if (param_is_tensor(param) && param_shape(param, arguments, shape, &bytes)) {
+            memory->regions[i + 1].bytes = bytes;
+            memory->output_bytes += param->kind == PARAM_IN ? 0 : bytes;
+        }
+    }
+    memory->regions[params + 1].bytes = scratch_pitch(program) * blocks;
+    VEC_PUSH(arena, &memory->generations, (Generation){0});
+    VEC_PUSH(arena, &memory->generations, (Generation){0});
+}
+
+static int64_t region_offset(int64_t address) {
+    return address & (((int64_t)1 << GM_REGION_SHIFT) - 1);
+}
+
+bool memory_contains(const MemorySystem *memory, const Transfer *transfer) {
+    uint64_t region = (uint64_t)transfer->address >> GM_REGION_SHIFT;
+    int64_t span = (transfer->planes - 1) * transfer->plane_pitch +
+                   (transfer->bursts - 1) * transfer->pitch + transfer->length;
+    return region < memory->region_count &&
+           region_offset(transfer->address) + span <= memory->regions[region].bytes;
+}
+
+static Line *line_at(MemorySystem *memory, Region *region, uint64_t offset) {
+    uint64_t number = offset / L2_LINE_BYTES;
+    Line **page = &region->pages[number / PAGE_LINES];
+    if (!*page) {
+        int64_t left = region->bytes / L2_LINE_BYTES + 1 - (int64_t)(number - number % PAGE_LINES);
+        *page = NEW_ARRAY(memory->arena, Line, (size_t)int_min(left, PAGE_LINES));
+    }
+    return &(*page)[number % PAGE_LINES];
+}
+
+/* Makes the line resident and the most recently used. */
+static void touch(MemorySystem *memory, Line *line, Demand *demand) {
+    uint32_t newest = (uint32_t)memory->generations.count - 1;
+    if (line->generation == newest) {
+        return;
+    }
+    if (VEC_LAST(&memory->generations).lines >= GENERATION_LINES) {
+        VEC_PUSH(memory->arena, &memory->generations, (Generation){0});
+        newest++;
+    }
+    Generation *generations = memory->generations.items;
+    if (line->generation >= memory->oldest) {
+        generations[line->generation].lines--;
+        generations[line->generation].dirty -= line->dirty;
+    } else {
+        line->valid = 0;
+        line->dirty = false;
+        memory->resident_lines++;
+    }
+    line->generation = newest;
+    generations[newest].lines++;
+    generations[newest].dirty += line->dirty;
+    while (memory->resident_lines > memory->capacity_lines) {
+        const Generation *evicted = &generations[memory->oldest++];
+        memory->resident_lines -= evicted->lines;
+        demand->gm_written_bytes += (int64_t)evicted->dirty * L2_LINE_BYTES;
+    }
+}
+
+static unsigned quarters(int first, int end) {
+    return (2U << (end - 1) / QUARTER_BYTES) - (1U << first / QUARTER_BYTES);
+}
+
+static int quarter_bytes(unsigned set) {
+    return (int)((set & 1U) + (set >> 1 & 1U) + (set >> 2 & 1U) + (set >> 3)) * QUARTER_BYTES;
+}
+
+/* Reads bytes `first` to `end` of a line; true if they come from GM. */
+static bool read_line(MemorySystem *memory, Line *line, int first, int end, Demand *demand) {
+    const SharedCosts *shared = &memory->costs->shared;
+    unsigned wanted = quarters(first, end);
+    bool cached = line->generation >= memory->oldest && (line->valid & wanted) == wanted;
+    if (!demand->transfer->bypasses) {
+        touch(memory, line, demand);
+    }
+    if (cached) {
+        demand->l2_bytes += quarter_bytes(wanted);
+        demand->arrives = int_max(demand->arrives, line->arrives);
+        memory->hit_bytes += end - first;
+        return line->arrives > demand->start;
+    }
+    int least = shared->least_request_bytes;
+    unsigned fetched = wanted;
+    if (demand->transfer->bypasses) {
+        bool crowded = line->arrives > demand->start && line->last_bypasser != demand->core;
+        least = (int)int_max(least, crowded ? demand->crowded_bytes : 0);
+        line->last_bypasser = demand->core;
+    } else {
+        fetched = shared->sector_bytes == L2_LINE_BYTES ? 15U : wanted & ~(unsigned)line->valid;
+        bool ragged = shared->ragged_refetch && !line->valid && (first | end) % BLOCK_BYTES != 0;
+        line->valid |= (uint8_t)(ragged ? wanted : fetched);
+    }
+    demand->gm_read_bytes += quarter_bytes(fetched);
+    demand->gm_charged_bytes += int_max(quarter_bytes(fetched), least);
+    double queue = fmax(memory->gm_free, (double)demand->start);
+    line->arrives = (int64_t)(queue + (double)demand->gm_charged_bytes / memory->gm_rate) +
+                    memory->costs->port.miss_latency;
+    return true;
+}
+
+static void write_line(MemorySystem *memory, Line *line, int first, int end, Demand *demand) {
+    unsigned written = quarters(first, end);
+    if (demand->transfer->atomic) {
+        read_line(memory, line, first, end, demand);
+    }
+    if (demand->transfer->bypasses) {
+        demand->gm_written_bytes += quarter_bytes(written);
+        line->valid &= (uint8_t)~written;
+        return;
+    }
+    touch(memory, line, demand);
+    VEC_LAST(&memory->generations).dirty += !line->dirty;
+    line->dirty = true;
+    line->valid |= (uint8_t)written;
+    demand->l2_bytes += quarter_bytes(written);
+}
+
+static void serve_burst(MemorySystem *memory, Region *region, int64_t offset, Demand *demand) {
+    const PortCosts *port = &memory->costs->port;
+    const Transfer *transfer = demand->transfer;
+    int misses = 0;
+    int first = (int)(offset % L2_LINE_BYTES);
+    for (int left = transfer->length; left > 0; first = 0, offset += L2_LINE_BYTES) {
+        int end = (int)int_min(first + left, L2_LINE_BYTES);
+        Line *line = line_at(memory, region, (uint64_t)offset);
+        if (transfer->writes) {
+            write_line(memory, line, first, end, demand);
+        } else {
+            misses += read_line(memory, line, first, end, demand);
+        }
+        left -= end - first;
+    }
+    demand->port_cycles += misses * port->miss_request;
+}
+
+static double reserve(double *free, int64_t start, double cycles) {
+    if (cycles == 0) {
+        return 0;
+    }
+    *free = fmax(*free, (double)start) + cycles;
+    return *free;
+}
+
+Served memory_serve(MemorySystem *memory, const Transfer *transfer, int64_t start, Core kind,
+                    int core) {
+    const Costs *costs = memory->costs;
+    const PortCosts *port = &costs->port;
+    Region *region = &memory->regions[transfer->address >> GM_REGION_SHIFT];
+    if (!region->pages) {
+        size_t pages = (size_t)(region->bytes / L2_LINE_BYTES / PAGE_LINES + 1);
+        region->pages = NEW_ARRAY(memory->arena, Line *, pages);
+    }
+    Demand demand = {transfer, start, costs->shared.crowded_bytes[kind], (uint8_t)(core + 1),
+                     .port_cycles = 0};
+    for (int plane = 0; plane < transfer->planes; plane++) {
+        int64_t offset = region_offset(transfer->address) + plane * transfer->plane_pitch;
+        for (int burst = 0; burst < transfer->bursts; burst++) {
+            serve_burst(memory, region, offset + burst * transfer->pitch, &demand);
+        }
+    }
+    int64_t bursts = (int64_t)transfer->planes * transfer->bursts;
+    double burst_cycles = transfer->writes
+                              ? fmax(transfer->length, QUARTER_BYTES) / port->write_rate
+                              : port->burst + transfer->length / port->read_rate;
+    double port_cycles =
+        fmax(fmax(demand.port_cycles, (double)bursts * burst_cycles), port->least_interval);
+    double gm_cycles = ((double)demand.gm_charged_bytes +
+                        (double)demand.gm_written_bytes * costs->shared.write_weight) /
+                       memory->gm_rate;
+    double l2_cycles = (double)demand.l2_bytes / memory->l2_rate;
+    int64_t shared_end = (int64_t)fmax(reserve(&memory->gm_free, start, gm_cycles),
+                                       reserve(&memory->l2_free, start, l2_cycles));
+    memory->gm_cycles += gm_cycles;
+    memory->l2_cycles += l2_cycles;
+    memory->gm_read_bytes += demand.gm_read_bytes;
+    memory->gm_written_bytes += demand.gm_written_bytes;
+    memory->bursts += bursts;
+    memory->written_bytes += transfer->writes ? bursts * transfer->length : 0;
+    memory->read_bytes += !transfer->writes || transfer->atomic ? bursts * transfer->length : 0;
+
+    int latency = demand.gm_read_bytes ? port->miss_latency
+                  : transfer->writes   ? port->write_latency
+                                       : port->hit_latency;
+    Served served = {.port_cycles = (int64_t)(port_cycles + 0.5)};
+    served.done =
+        int_max(int_max(start + served.port_cycles, shared_end) + latency, demand.arrives);
+    /* Requests stay in flight, so the engine may run a little ahead of the memory. */
+    served.free = int_max(start + served.port_cycles, served.done - latency - port->hit_latency);
+    return served;
+}

@@ -1,0 +1,50 @@
+/* GM and L2, which all cores share. Transfers must be served in the order of their start times. */
+#ifndef NPUCC_RUNTIME_SIM_TIMING_MEMORY_H
+#define NPUCC_RUNTIME_SIM_TIMING_MEMORY_H
+
+#include "ir/costs.h"
+#include "ir/program.h"
+
+/* `planes` sets of `bursts` runs of `length` bytes in GM. */
+typedef struct Transfer {
+    int64_t address, pitch, plane_pitch;
+    int32_t length, bursts, planes;
+    bool writes, bypasses, atomic;
+} Transfer;
+
+typedef struct Served {
+    int64_t port_cycles; /* that the core's engine would take alone */
+    int64_t free, done;  /* when the engine can start another, and when the data has arrived */
+} Served;
+
+typedef struct Region Region;
+
+/* Lines that were last used at about the same time. The oldest such group is evicted whole. */
+typedef struct Generation {
+    int32_t lines, dirty;
+} Generation;
+
+typedef struct MemorySystem {
+    Arena *arena;
+    const Costs *costs;
+    double gm_rate, l2_rate;
+    double gm_free, l2_free;
+    Region *regions;
+    size_t region_count;
+    VEC(Generation) generations;
+    uint32_t oldest;
+    int64_t resident_lines, capacity_lines;
+    /* Totals. */
+    double gm_cycles, l2_cycles;
+    int64_t gm_read_bytes, gm_written_bytes, read_bytes, hit_bytes, written_bytes, bursts;
+    int64_t output_bytes; /* the size of the tensors that the kernel writes */
+} MemorySystem;
+
+void memory_start(MemorySystem *memory, Arena *arena, const Program *program,
+                  const Argument *arguments, int blocks);
+/* Whether a transfer that is not empty lies inside one tensor. */
+bool memory_contains(const MemorySystem *memory, const Transfer *transfer);
+Served memory_serve(MemorySystem *memory, const Transfer *transfer, int64_t start, Core kind,
+                    int core);
+
+#endif

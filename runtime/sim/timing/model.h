@@ -1,0 +1,162 @@
+/* The timing model's state.
+ *
+ * A core's scalar unit turns instructions into jobs and queues them (issue.c, jobs.c); its pipes
+ * work out when each job starts and ends (pipes.c). Flags carry times, so a core runs ahead as far
+ * as its inputs are known. Only transfers to and from GM wait for a turn: timing.c serves them in
+ * order of time, because they share GM and L2. */
+#ifndef NPUCC_RUNTIME_SIM_TIMING_MODEL_H
+#define NPUCC_RUNTIME_SIM_TIMING_MODEL_H
+
+#include "runtime/sim/timing/memory.h"
+#include "runtime/sim/timing/timing.h"
+#include "runtime/sim/timing/vector.h"
+
+enum { EVENT_IDS = 8, CROSS_IDS = 32, L0C_TILE_LIMIT = 256 };
+
+typedef enum {
+    JOB_WORK,
+    JOB_TRANSFER,
+    JOB_SET_FLAG,
+    JOB_WAIT_FLAG,
+    JOB_BARRIER,
+    JOB_SET_CROSS,
+    JOB_WAIT_CROSS,
+} JobKind;
+
+/* `columns` runs of `rows` 16 x 16 tiles of L0C, `pitch` apart. */
+typedef struct L0cArea {
+    uint16_t first, rows, columns, pitch;
+} L0cArea;
+
+typedef struct Job {
+    uint8_t kind; /* JobKind */
+    uint8_t unit_flag;
+    uint8_t peer; /* a flag's other pipe, or a cross-core flag's mode */
+    uint8_t id;
+    uint32_t instr;
+    int64_t time; /* when it was queued; once it has started, when it left the queue */
+    int64_t cycles;
+    int32_t latency;
+    L0cArea area;
+    Transfer transfer;
+} Job;
+
+typedef struct PipeState {
+    Job *queue;
+    uint64_t head, tail;
+    int64_t free;       /* when the next job may start */
+    int64_t done;       /* when everything started so far has ended */
+    int64_t busy, work; /* cycles with a job in flight, and those that it would need alone */
+    bool awaits_memory;
+} PipeState;
+
+typedef struct Flag {
+    int64_t time;
+    bool up;
+} Flag;
+
+/* The unit flag of one tile of L0C, and the span of the instruction that last flipped it. */
+typedef struct UnitState {
+    int64_t start, end;
+    bool full;
+} UnitState;
+
+/* When a flag arrived, and from where. */
+typedef struct Signal {
+    int64_t time;
+    int core;
+    Pipe pipe;
+} Signal;
+
+typedef struct Channel Channel;
+
+/* A core's end of each cross-core flag that it has used. */
+typedef struct CrossEnd {
+    uint8_t mode, id;
+    bool sends;
+    Channel *channel;
+    int64_t count;
+} CrossEnd;
+
+typedef struct CoreState {
+    int number;
+    ScalarUnit unit;
+    const LoadLog *log;
+    size_t loads;
+    bool halted, runnable;
+    /* An instruction that has been decoded and cannot yet be queued or carried out. */
+    bool holds_job;
+    Pipe held_pipe;
+    Job held;
+    VectorMask mask;
+    bool atomic;
+    int64_t *cache_tags;
+    PipeState pipes[PIPE_COUNT];
+    Flag *flags[PIPE_COUNT][PIPE_COUNT]; /* by source and destination, then by id */
+    UnitState *units;
+    VEC(CrossEnd) cross;
+} CoreState;
+
+typedef struct Request {
+    int64_t time;
+    int core;
+    Pipe pipe;
+} Request;
+
+typedef struct Memo {
+    uint64_t key;
+    VectorTime time;
+} Memo;
+
+typedef struct Model {
+    Arena *arena; /* scratch */
+    const Program *program;
+    const Arch *arch;
+    const Costs *costs;
+    Diagnostics *diags;
+    Timing *result;
+    bool failed;
+    CoreState *cores;
+    int core_count, cores_per_block;
+    VEC(int) runnable;
+    VEC(Request) requests; /* a heap */
+    MemorySystem memory;
+    Memo *memos;
+    VEC(Issue) function;
+    int64_t least_cycles[CORE_COUNT]; /* of vector and Cube arithmetic, over all cores */
+} Model;
+
+/* timing.c */
+void model_fail(Model *model, const CoreState *core, uint32_t instr, const char *format, ...)
+    PRINTF_LIKE(4, 5);
+void model_wake(Model *model, CoreState *core);
+void model_request(Model *model, Request request);
+/* Such as "AIV 3". */
+const char *model_core_name(Arena *arena, const Program *program, int number);
+
+/* issue.c: runs the scalar unit until it must wait; true if it moved. */
+bool core_issue(Model *model, CoreState *core);
+void core_spend(Model *model, CoreState *core, int64_t cycles);
+/* Both are false after a failure, and the first also once the core has halted. */
+bool model_step(Model *model, CoreState *core, Issue *issue);
+bool model_require_known(Model *model, const CoreState *core, const Issue *issue, uint32_t fields);
+
+/* jobs.c: fills in what an instruction of a pipe other than S costs. */
+void job_from_issue(Model *model, CoreState *core, const Issue *issue, Job *job);
+
+/* pipes.c: both are true if a job started. */
+bool pipe_try(Model *model, CoreState *core, Pipe pipe, Job *job);
+bool pipe_drain(Model *model, CoreState *core, Pipe pipe);
+void pipe_serve(Model *model, Request request);
+void model_report_deadlock(Model *model);
+
+/* cross.c */
+bool cross_is_legal(const Model *model, const CoreState *core, int64_t mode, int64_t id);
+void cross_set(Model *model, CoreState *core, Pipe pipe, const Job *job, int64_t time);
+/* False while the counter is zero. */
+bool cross_wait(Model *model, CoreState *core, const Job *job, Signal *signal);
+
+/* summary.c */
+void model_summarise(const Model *model);
+
+#endif

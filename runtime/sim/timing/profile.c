@@ -1,0 +1,71 @@
+#include "runtime/sim/timing/profile.h"
+
+#include "support/numeric.h"
+
+/* The first block is kept in most detail. */
+enum { FIRST_BLOCK_SPANS = 30000, OTHER_SPANS = 30000 };
+
+Profile *profile_create(Arena *arena, const Program *program, int core_count) {
+    Profile *profile = NEW(arena, Profile);
+    profile->arena = arena;
+    profile->cores = NEW_ARRAY(arena, CoreProfile, (size_t)core_count);
+    profile->core_count = core_count;
+    profile->bin_cycles = 1;
+    int per_block = program_uses_cube(program) ? 1 + AIVS_PER_GROUP : 1;
+    for (int i = 0; i < core_count; i++) {
+        profile->cores[i] = (CoreProfile){
+            .kind = per_block > 1 && i % per_block == 0 ? CORE_AIC : CORE_AIV,
+            .span_limit = (size_t)(i < per_block ? FIRST_BLOCK_SPANS / per_block
+                                                 : OTHER_SPANS / (core_count - per_block)),
+            .cut_at = INT64_MAX};
+    }
+    for (Core core = CORE_AIV; core < CORE_COUNT; core++) {
+        size_t count = program->code[core].instrs.count + 1;
+        profile->instrs[core] = NEW_ARRAY(arena, InstrProfile, count);
+        profile->run_counts[core] = NEW_ARRAY(arena, int64_t, count);
+    }
+    return profile;
+}
+
+static void widen_bins(Profile *profile) {
+    for (Core core = CORE_AIV; core < CORE_COUNT; core++) {
+        for (Pipe pipe = 0; pipe < PIPE_COUNT; pipe++) {
+            int64_t *bins = profile->activity[core][pipe];
+            for (size_t i = 0; i < ACTIVITY_BINS; i++) {
+                bins[i] = i < ACTIVITY_BINS / 2 ? bins[2 * i] + bins[2 * i + 1] : 0;
+            }
+        }
+    }
+    profile->bin_cycles *= 2;
+}
+
+void profile_add_activity(Profile *profile, Core kind, Pipe pipe, int64_t start, int64_t end) {
+    while (end / profile->bin_cycles >= ACTIVITY_BINS) {
+        widen_bins(profile);
+    }
+    while (start < end) {
+        int64_t bin = start / profile->bin_cycles;
+        int64_t stop = int_min(end, (bin + 1) * profile->bin_cycles);
+        profile->activity[kind][pipe][bin] += stop - start;
+        start = stop;
+    }
+}
+
+void profile_add(Profile *profile, int core, Span span) {
+    if (span.end <= span.start) {
+        return;
+    }
+    CoreProfile *track = &profile->cores[core];
+    InstrProfile *instr = &profile->instrs[track->kind][span.instr];
+    if (span.waits) {
+        instr->stalled += span.end - span.start;
+    } else {
+        instr->busy += span.end - span.start;
+        profile_add_activity(profile, track->kind, span.pipe, span.start, span.end);
+    }
+    if (track->spans.count < track->span_limit) {
+        VEC_PUSH(profile->arena, &track->spans, span);
+    } else {
+        track->cut_at = int_min(track->cut_at, span.start);
+    }
+}

@@ -1,0 +1,153 @@
+/* The figures of a finished run, and what limits it. */
+#include "runtime/sim/timing/model.h"
+#include "support/numeric.h"
+
+#include <math.h>
+
+/* With nothing busier than this, the kernel is mostly waiting. */
+static const double waiting_below = 0.6;
+
+typedef struct Limit {
+    const char *name;
+    double cycles;
+    Pipe pipe; /* PIPE_ALL for what the cores share */
+} Limit;
+
+typedef struct Totals {
+    int64_t end, launch;
+    int active[CORE_COUNT];
+    int64_t busy[CORE_COUNT][PIPE_COUNT], work[PIPE_COUNT];
+    int64_t most_work[PIPE_COUNT]; /* on any one core */
+    double mean_end;
+} Totals;
+
+static Totals add_up(const Model *model) {
+    Totals totals = {.launch = model->costs->launch +
+                               (int64_t)model->costs->launch_per_block * model->result->blocks};
+    for (int i = 0; i < model->core_count; i++) {
+        const CoreState *core = &model->cores[i];
+        int64_t end = 0;
+        for (Pipe pipe = 0; pipe < PIPE_COUNT; pipe++) {
+            const PipeState *state = &core->pipes[pipe];
+            end = int_max(end, state->done);
+            totals.busy[core->unit.core][pipe] += state->busy;
+            totals.work[pipe] += state->work;
+            totals.most_work[pipe] = int_max(totals.most_work[pipe], state->work);
+        }
+        totals.active[core->unit.core]++;
+        totals.end = int_max(totals.end, end);
+        if (i % model->cores_per_block == 0) {
+            totals.mean_end += (double)end / model->result->blocks;
+        }
+    }
+    return totals;
+}
+
+static Limit tightest_limit(const Model *model, const Totals *totals) {
+    static const char *const names[PIPE_COUNT] = {
+        [PIPE_S] = "scalar issue", [PIPE_V] = "Vector",        [PIPE_M] = "Cube",
+        [PIPE_MTE1] = "L1 reads",  [PIPE_MTE2] = "core loads", [PIPE_MTE3] = "core stores",
+        [PIPE_FIX] = "FixPipe"};
+    Limit limit = {"GM", model->memory.gm_cycles, PIPE_ALL};
+    if (model->memory.l2_cycles > limit.cycles) {
+        limit = (Limit){"L2", model->memory.l2_cycles, PIPE_ALL};
+    }
+    for (Pipe pipe = 0; pipe < PIPE_COUNT; pipe++) {
+        if ((double)totals->most_work[pipe] > limit.cycles) {
+            limit = (Limit){names[pipe], (double)totals->most_work[pipe], pipe};
+        }
+    }
+    return limit;
+}
+
+static const char *memory_advice(const Model *model, Limit limit) {
+    const MemorySystem *memory = &model->memory;
+    if (memory->read_bytes + memory->written_bytes < memory->bursts * L2_LINE_BYTES / 2) {
+        return "bursts are short: make tiles wider along the last axis, to 512 bytes or more";
+    }
+    if (memory->hit_bytes > memory->read_bytes / 2) {
+        return "most loads fetch data again from L2: use larger tiles, so that each is reused more";
+    }
+    if (limit.pipe != PIPE_ALL) {
+        return "one core cannot move data faster: spread the work over more cores";
+    }
+    return "only moving fewer bytes helps: narrower types, or fusing with the next kernel";
+}
+
+static const char *pipe_advice(const Model *model, const Totals *totals, Limit limit) {
+    double work = limit.pipe == PIPE_ALL ? 0 : (double)totals->work[limit.pipe];
+    switch (limit.pipe) {
+    case PIPE_S:
+        return "instructions are too small to hide their issue: use larger tiles, and tile "
+               "operations in place of scalar loops";
+    case PIPE_V:
+        if ((double)model->result->bank_conflict_cycles > 0.2 * work) {
+            return "over a fifth of the vector time is lost to bank conflicts: change the row "
+                   "length, or see the lines in --html";
+        }
+        return (double)model->least_cycles[CORE_AIV] < 0.5 * work
+                   ? "start-up and latency take over half of the vector time: use larger tiles"
+                   : "only less arithmetic helps: fewer operations, or f16 in place of f32";
+    case PIPE_M:
+        return (double)model->least_cycles[CORE_AIC] < 0.8 * work
+                   ? "the products are too small to hide their start-up: use larger tiles"
+                   : "only less arithmetic helps: f16 is faster than f32, and i8 than f16";
+    case PIPE_MTE1: return "operands move to L0 too often: use larger, squarer product tiles";
+    case PIPE_FIX:
+        return "results leave L0C too often: accumulate over more of K, or store a narrower type";
+    default: return memory_advice(model, limit);
+    }
+}
+
+static void judge(const Model *model, const Totals *totals) {
+    Timing *result = model->result;
+    Limit limit = tightest_limit(model, totals);
+    result->bound = limit.name;
+    result->bound_fraction = fmin(limit.cycles / (double)result->cycles, 1);
+    result->advice = pipe_advice(model, totals, limit);
+    if (totals->launch > totals->end) {
+        result->advice = "the launch takes longer than the work: give each launch more to do";
+    } else if (limit.pipe != PIPE_ALL && totals->mean_end < 0.8 * (double)totals->end) {
+        result->advice =
+            "some cores finish early: choose tile sizes whose count is a multiple of the cores";
+    } else if (result->bound_fraction < waiting_below) {
+        result->advice = result->all_pipe_barriers > result->flags
+                             ? "barriers keep the pipes from overlapping: use flags (--sync=flags)"
+                             : "the pipes take turns: use more buffers (--stages), or tile sizes "
+                               "that give each core several large tiles";
+    }
+    if (result->bound_fraction < waiting_below) {
+        result->bound = "waiting";
+    }
+}
+
+static void measure_buffers(const Program *program, Timing *result) {
+    for (size_t i = 0; i < program->buffers.count; i++) {
+        const BufferInfo *buffer = &program->buffers.items[i];
+        int64_t end =
+            buffer->address + int_max(buffer->slots - 1, 0) * buffer->slot_pitch + buffer->bytes;
+        result->memory_used[buffer->memory] = int_max(result->memory_used[buffer->memory], end);
+    }
+}
+
+void model_summarise(const Model *model) {
+    Timing *result = model->result;
+    const MemorySystem *memory = &model->memory;
+    double megahertz = model->program->part->megahertz;
+    Totals totals = add_up(model);
+    result->cycles = totals.launch + totals.end;
+    result->time_us = (double)result->cycles / megahertz;
+    result->gm_bytes = memory->gm_read_bytes + memory->gm_written_bytes;
+    result->l2_hit_rate = (double)memory->hit_bytes / (double)int_max(memory->read_bytes, 1);
+    double least = fmax((double)result->gm_bytes / memory->gm_rate, memory->l2_cycles);
+    for (Core core = CORE_AIV; core < CORE_COUNT; core++) {
+        double cores = (double)int_max(totals.active[core], 1);
+        least = fmax(least, (double)model->least_cycles[core] / cores);
+        for (Pipe pipe = 0; pipe < PIPE_COUNT; pipe++) {
+            result->busy_us[core][pipe] = (double)totals.busy[core][pipe] / cores / megahertz;
+        }
+    }
+    result->roofline_us = least / megahertz;
+    measure_buffers(model->program, result);
+    judge(model, &totals);
+}

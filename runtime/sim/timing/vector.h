@@ -1,0 +1,39 @@
+/* What the vector pipe's work costs: an instruction over UB, or a whole vector function. */
+#ifndef NPUCC_RUNTIME_SIM_TIMING_VECTOR_H
+#define NPUCC_RUNTIME_SIM_TIMING_VECTOR_H
+
+#include "ir/costs.h"
+#include "runtime/sim/scalar.h"
+
+typedef struct VectorTime {
+    int64_t cycles;
+    int64_t conflicts; /* those of the cycles that are lost to bank conflicts */
+    int64_t least;     /* what the arithmetic alone needs */
+} VectorTime;
+
+/* The sticky mask: a bit per lane, or a count of elements. */
+typedef struct VectorMask {
+    uint64_t bits[2];
+    int64_t counter; /* -1 outside counter mode */
+} VectorMask;
+
+VectorTime repeats_time(const Arch *arch, const Issue *issue, const VectorMask *mask);
+/* Where its writes to UB end. */
+int64_t repeats_end(const Issue *issue, const VectorMask *mask);
+
+/* `body` lies between vf_begin and vf_end, and its loops are balanced and at most MAX_VF_LOOPS
+ * deep. `*steps` grows by the number of instructions that were scheduled. */
+enum { MAX_VF_LOOPS = 4 };
+VectorTime function_time(const Arch *arch, const Issue *body, size_t count, int64_t *steps);
+/* Equal for two calls of one function that take the same time. */
+uint64_t function_key(const Issue *body, size_t count);
+/* The fields of one of its instructions that the function's time depends on. */
+uint32_t function_timed_fields(const Issue *issue, bool has_indices);
+bool function_has_indices(const Issue *body, size_t count);
+
+static inline uint64_t hash_mix(uint64_t hash, int64_t value) {
+    hash = (hash ^ (uint64_t)value) * 0x9e3779b97f4a7c15U;
+    return hash ^ hash >> 29;
+}
+
+#endif
