@@ -1,4 +1,4 @@
-npucc_component(passes npucc_ir)
+npucc_component(passes npucc_ir m)
 
 # A pass that pipeline.def lists and no file defines yet is a weak symbol, which the pipeline skips.
 get_target_property(pass_sources npucc_passes SOURCES)

@@ -28,6 +28,9 @@ typedef struct Linear {
 /* *sum += factor * addend. False, with *sum unchanged, on overflow or past MAX_TERMS. */
 bool linear_add(Linear *sum, const Linear *addend, int64_t factor);
 int64_t linear_coefficient(const Linear *form, const Value *atom);
+/* Words that are equal just when the forms are, for a map; returns how many. */
+enum { LINEAR_KEY_WORDS = 2 + 2 * MAX_TERMS };
+size_t linear_key(const Linear *form, int64_t key[LINEAR_KEY_WORDS]);
 
 typedef struct Ranges Ranges;
 
@@ -35,7 +38,7 @@ typedef struct Ranges Ranges;
  * Values made later may be asked about too. */
 Ranges *ranges_of_function(Arena *arena, const Function *function);
 
-/* Each of these takes int scalars. */
+/* Each of these takes int scalars; a bool reads as 0 or 1. */
 Range range_of(Ranges *ranges, const Value *value);
 /* Equal to the value; the value is its own atom if its arithmetic might wrap. */
 Linear linear_of(Ranges *ranges, const Value *value);
