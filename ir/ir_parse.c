@@ -16,13 +16,13 @@ typedef struct SizeReference {
 typedef VEC(SizeReference) SizeReferences;
 
 Name parse_name(Parser *p) {
-    SourceLoc loc = scan_loc(p->s);
-    return (Name){scan_value_name(p->s), loc};
+    SourceLoc loc = ir_scan_loc(p->s);
+    return (Name){ir_scan_value_name(p->s), loc};
 }
 
 void bind_name(Parser *p, Name name, Value *value) {
     if (map_get_string(&p->values, name.text)) {
-        scan_error(p->s, name.loc, "'%%%s' is already defined", name.text);
+        ir_scan_error(p->s, name.loc, "'%%%s' is already defined", name.text);
     }
     map_put_string(&p->values, name.text, value);
     VEC_PUSH(p->scratch, &p->scope, name.text);
@@ -38,7 +38,7 @@ void bind_name(Parser *p, Name name, Value *value) {
 }
 
 void parse_loc(Parser *p, Op *op, size_t param, SourceLoc here) {
-    SourceLoc loc = scan_source_loc(p->s, p->source_name ? NO_LOC : here);
+    SourceLoc loc = ir_scan_source_loc(p->s, p->source_name ? NO_LOC : here);
     VEC_PUSH(p->scratch, &p->locs, (PendingLoc){op, param, loc});
 }
 
@@ -47,44 +47,45 @@ static const char *keep(const Parser *p, const char *text) {
 }
 
 static void parse_header_line(Parser *p) {
-    Scanner *s = p->s;
+    IrScanner *s = p->s;
     Function *function = p->function;
     if (accept_word(s, "source")) {
-        p->source_name = keep(p, scan_string(s));
+        p->source_name = keep(p, ir_scan_string(s));
     } else if (accept_word(s, "after")) {
-        function->last_pass = keep(p, scan_word(s, "the name of a pass"));
+        function->last_pass = keep(p, ir_scan_word(s, "the name of a pass"));
     } else if (accept_word(s, "part")) {
-        SourceLoc loc = scan_loc(s);
-        const char *name = scan_word(s, "the name of a part");
+        SourceLoc loc = ir_scan_loc(s);
+        const char *name = ir_scan_word(s, "the name of a part");
         function->part = part_named(name);
         if (!function->part) {
-            scan_error(s, loc, "unknown part '%s'; `npucc targets` lists them", name);
+            ir_scan_error(s, loc, "unknown part '%s'; `npucc targets` lists them", name);
         }
     } else if (accept_word(s, "uses_cube")) {
         function->uses_cube = true;
     } else if (accept_word(s, "scratch_bytes")) {
-        function->scratch_bytes = scan_integer(s, 0, MAX_TENSOR_BYTES);
+        function->scratch_bytes = ir_scan_integer(s, 0, MAX_TENSOR_BYTES);
     } else if (accept_word(s, "fixed")) {
-        const char *name = keep(p, scan_word(s, "the name of a dimension"));
+        const char *name = keep(p, ir_scan_word(s, "the name of a dimension"));
         expect_char(s, '=');
         VEC_PUSH(function->arena, &function->signature.fixed_dims,
-                 (FixedDim){name, scan_integer(s, 0, INT64_MAX)});
+                 (FixedDim){name, ir_scan_integer(s, 0, INT64_MAX)});
     } else {
-        scan_expected(s, "'kernel'");
+        ir_scan_expected(s, "'kernel'");
     }
     expect_line_end(s);
 }
 
 static void parse_header(Parser *p) {
-    Scanner *s = p->s;
+    IrScanner *s = p->s;
     if (!accept_word(s, "npuir")) {
-        scan_expected(s, "'npuir' and a format version");
+        ir_scan_expected(s, "'npuir' and a format version");
     }
-    SourceLoc loc = scan_loc(s);
-    int64_t version = scan_integer(s, 1, INT64_MAX);
+    SourceLoc loc = ir_scan_loc(s);
+    int64_t version = ir_scan_integer(s, 1, INT64_MAX);
     if (version > IR_FORMAT_VERSION) {
-        scan_error(s, loc, "this is IR format %" PRId64 ", but this npucc reads formats up to %d",
-                   version, IR_FORMAT_VERSION);
+        ir_scan_error(s, loc,
+                      "this is IR format %" PRId64 ", but this npucc reads formats up to %d",
+                      version, IR_FORMAT_VERSION);
     }
     expect_line_end(s);
     while (!s->failed && !accept_word(s, "kernel")) {
@@ -93,10 +94,10 @@ static void parse_header(Parser *p) {
 }
 
 static const SizeExpr *parse_size(Parser *p, SizeReferences *references, int *nodes_left) {
-    Scanner *s = p->s;
+    IrScanner *s = p->s;
     SizeExpr *size = NEW(p->function->arena, SizeExpr);
     if (--*nodes_left < 0) {
-        scan_error(s, scan_loc(s), "a size may have at most %d terms", IR_MAX_SIZE_NODES);
+        ir_scan_error(s, ir_scan_loc(s), "a size may have at most %d terms", IR_MAX_SIZE_NODES);
     }
     if (*s->at == '%') {
         size->kind = SIZE_PARAM;
@@ -114,7 +115,7 @@ static const SizeExpr *parse_size(Parser *p, SizeReferences *references, int *no
             return size;
         }
     }
-    size->value = scan_integer(s, INT64_MIN, INT64_MAX);
+    size->value = ir_scan_integer(s, INT64_MIN, INT64_MAX);
     return size;
 }
 
@@ -122,7 +123,8 @@ static void parse_shape(Parser *p, Param *param, SizeReferences *references) {
     expect_char(p->s, '[');
     do {
         if (param->rank == MAX_TENSOR_RANK) {
-            scan_error(p->s, scan_loc(p->s), "a tensor may have at most %d axes", MAX_TENSOR_RANK);
+            ir_scan_error(p->s, ir_scan_loc(p->s), "a tensor may have at most %d axes",
+                          MAX_TENSOR_RANK);
             return;
         }
         int nodes_left = IR_MAX_SIZE_NODES;
@@ -132,13 +134,13 @@ static void parse_shape(Parser *p, Param *param, SizeReferences *references) {
 }
 
 static void parse_param(Parser *p, SizeReferences *references) {
-    Scanner *s = p->s;
+    IrScanner *s = p->s;
     Param param = {.kind = PARAM_IN, .elem = ELEM_I32};
     while (param.kind < PARAM_KIND_COUNT && !accept_word(s, param_kind_name(param.kind))) {
         param.kind++;
     }
     if (param.kind == PARAM_KIND_COUNT) {
-        scan_expected(s, "'in', 'out', 'inout', 'scalar', 'dim' or 'workspace'");
+        ir_scan_expected(s, "'in', 'out', 'inout', 'scalar', 'dim' or 'workspace'");
         return;
     }
     Name name = parse_name(p);
@@ -146,15 +148,15 @@ static void parse_param(Parser *p, SizeReferences *references) {
     param.loc = name.loc;
     if (param.kind != PARAM_DIM) {
         expect_char(s, ':');
-        param.elem = scan_elem(s);
+        param.elem = ir_scan_elem(s);
     }
     if (param_is_tensor(&param)) {
         parse_shape(p, &param, references);
     } else {
         param.has_default = param.kind == PARAM_SCALAR && accept_word(s, "default");
-        param.default_value = param.has_default ? scan_double(s) : 0;
+        param.default_value = param.has_default ? ir_scan_double(s) : 0;
         param.has_example = accept_word(s, "example");
-        param.example_value = param.has_example ? scan_double(s) : 0;
+        param.example_value = param.has_example ? ir_scan_double(s) : 0;
     }
     parse_loc(p, NULL, p->function->params.count, name.loc);
     bind_name(p, name, function_add_param(p->function, param));
@@ -173,7 +175,7 @@ static void resolve_size(Parser *p, const SizeReference *reference) {
 
 static void parse_signature(Parser *p) {
     SizeReferences references = {0};
-    p->function->signature.kernel = keep(p, scan_word(p->s, "the kernel's name"));
+    p->function->signature.kernel = keep(p, ir_scan_word(p->s, "the kernel's name"));
     expect_char(p->s, '(');
     if (*p->s->at != ')') {
         do {
@@ -208,7 +210,7 @@ Function *ir_parse(Arena *arena, Source text, Diagnostics *diags) {
         return NULL;
     }
     Arena *scratch = arena_open_scratch(arena);
-    Scanner scanner = scanner_open(scratch, text.text, diags);
+    IrScanner scanner = ir_scanner_open(scratch, text.text, diags);
     Parser parser = {.s = &scanner,
                      .function = function_new(arena, "", text),
                      .scratch = scratch,
@@ -218,7 +220,7 @@ Function *ir_parse(Arena *arena, Source text, Diagnostics *diags) {
     parse_function_body(&parser);
     skip_line_ends(&scanner);
     if (*scanner.at) {
-        scan_expected(&scanner, "the end of the file");
+        ir_scan_expected(&scanner, "the end of the file");
     }
     const bool valid = !scanner.failed && ir_verify(parser.function, diags);
     if (valid) {

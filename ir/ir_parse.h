@@ -13,7 +13,7 @@ typedef struct PendingLoc {
 } PendingLoc;
 
 typedef struct Parser {
-    Scanner *s;
+    IrScanner *s;
     Function *function;
     Arena *scratch;
     const char *source_name; /* NULL: the text is its own source */

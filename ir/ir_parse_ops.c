@@ -3,21 +3,21 @@
 
 typedef VEC(Name) NameList;
 
-static bool at_value(const Scanner *s) {
+static bool at_value(const IrScanner *s) {
     return *s->at == '%' || at_literal(s);
 }
 
 static Value *parse_value(Parser *p) {
     if (at_literal(p->s)) {
-        return scan_literal(p->s, p->function);
+        return ir_scan_literal(p->s, p->function);
     }
     if (*p->s->at != '%') {
-        scan_expected(p->s, "a value");
+        ir_scan_expected(p->s, "a value");
     }
     Name name = parse_name(p);
     Value *value = map_get_string(&p->values, name.text);
     if (!value) {
-        scan_error(p->s, name.loc, "'%%%s' is not defined here", name.text);
+        ir_scan_error(p->s, name.loc, "'%%%s' is not defined here", name.text);
         return const_int(p->function, 0);
     }
     return value;
@@ -34,7 +34,7 @@ static void parse_operands(Parser *p, Op *op) {
 }
 
 static Type parse_type(Parser *p) {
-    Scanner *s = p->s;
+    IrScanner *s = p->s;
     for (TypeKind kind = TYPE_INT; kind <= TYPE_FLOAT; kind++) {
         if (accept_word(s, scalar_kind_name(kind))) {
             return scalar_type(kind);
@@ -42,36 +42,36 @@ static Type parse_type(Parser *p) {
     }
     if (accept_word(s, "address")) {
         expect_word(s, "in");
-        return address_type(scan_memory(s));
+        return address_type(ir_scan_memory(s));
     }
-    Type type = {.kind = TYPE_TILE, .elem = scan_elem(s)};
+    Type type = {.kind = TYPE_TILE, .elem = ir_scan_elem(s)};
     if (type.elem == ELEM_BOOL && *s->at != '[') {
         return scalar_type(TYPE_BOOL);
     }
     expect_char(s, '[');
     do {
         if (type.rank == MAX_RANK) {
-            scan_error(s, scan_loc(s), "a tile may have at most %d axes", MAX_RANK);
+            ir_scan_error(s, ir_scan_loc(s), "a tile may have at most %d axes", MAX_RANK);
             break;
         }
         type.axes[type.rank++] = parse_value(p);
     } while (accept_char(s, ','));
     expect_char(s, ']');
-    type.memory = accept_word(s, "in") ? scan_memory(s) : MEMORY_NONE;
-    type.pitch = accept_word(s, "pitch") ? scan_integer(s, 1, MAX_TENSOR_BYTES) : 0;
+    type.memory = accept_word(s, "in") ? ir_scan_memory(s) : MEMORY_NONE;
+    type.pitch = accept_word(s, "pitch") ? ir_scan_integer(s, 1, MAX_TENSOR_BYTES) : 0;
     return type;
 }
 
-static int64_t parse_step(Scanner *s) {
+static int64_t parse_step(IrScanner *s) {
     if (!accept_char(s, ':')) {
         return 0;
     }
-    return accept_char(s, ':') ? scan_integer(s, 1, INT64_MAX) : 1;
+    return accept_char(s, ':') ? ir_scan_integer(s, 1, INT64_MAX) : 1;
 }
 
 static void parse_access(Parser *p, Op *op) {
-    Scanner *s = p->s;
-    const SourceLoc loc = scan_loc(s);
+    IrScanner *s = p->s;
+    const SourceLoc loc = ir_scan_loc(s);
     int64_t *steps = NEW_ARRAY(p->function->arena, int64_t, MAX_RANK);
     op->steps = op->kind == OP_LOAD || op->kind == OP_STORE ? steps : NULL;
     parse_operand(p, op);
@@ -83,8 +83,8 @@ static void parse_access(Parser *p, Op *op) {
     } while (count < MAX_RANK && accept_char(s, ','));
     expect_char(s, ']');
     if (count != op_operand(op, 0)->type.rank) {
-        scan_error(s, loc, "this has %d axes, but %d subscripts", op_operand(op, 0)->type.rank,
-                   count);
+        ir_scan_error(s, loc, "this has %d axes, but %d subscripts", op_operand(op, 0)->type.rank,
+                      count);
     }
     if (op->kind == OP_LOAD && accept_word(s, "pad")) {
         parse_operand(p, op);
@@ -132,7 +132,7 @@ static void parse_loop(Parser *p, Op *op, NameList *arguments) {
 
 static int64_t parse_field_word(Parser *p, const FieldInfo *field) {
     if (field->kind == FIELD_PIPE) {
-        return scan_pipe(p->s);
+        return ir_scan_pipe(p->s);
     }
     const char *prefix = field->kind == FIELD_VREG ? "v" : "p";
     for (int number = 0; number <= field->max; number++) {
@@ -143,13 +143,13 @@ static int64_t parse_field_word(Parser *p, const FieldInfo *field) {
             return number;
         }
     }
-    scan_expected(p->s, field->kind == FIELD_COMPARE ? "a comparison" : "a register");
+    ir_scan_expected(p->s, field->kind == FIELD_COMPARE ? "a comparison" : "a register");
     return 0;
 }
 
 static Value *parse_field(Parser *p, Op *op, const FieldInfo *field) {
     if (field->kind == FIELD_STRING) {
-        op->text = arena_string(p->function->arena, scan_string(p->s));
+        op->text = arena_string(p->function->arena, ir_scan_string(p->s));
         return const_int(p->function, 0);
     }
     const bool has_words = field->kind == FIELD_PIPE || field->kind == FIELD_COMPARE ||
@@ -161,7 +161,7 @@ static Value *parse_field(Parser *p, Op *op, const FieldInfo *field) {
 }
 
 /* The field that the next operand fills; the field count if there is none. */
-static int next_field(const Scanner *s, const InstrInfo *info, Value *const *values) {
+static int next_field(const IrScanner *s, const InstrInfo *info, Value *const *values) {
     const bool named = at_word_and_equals(s);
     int index = 0;
     while (index < info->field_count &&
@@ -172,7 +172,7 @@ static int next_field(const Scanner *s, const InstrInfo *info, Value *const *val
 }
 
 static void parse_fields(Parser *p, Op *op, const InstrInfo *info) {
-    Scanner *s = p->s;
+    IrScanner *s = p->s;
     Value *values[MAX_FIELDS] = {0};
     for (int i = 0; i < info->field_count; i++) {
         values[i] = info->fields[i].kind == FIELD_RESULT ? const_int(p->function, 0) : NULL;
@@ -181,7 +181,7 @@ static void parse_fields(Parser *p, Op *op, const InstrInfo *info) {
     for (; more; more = accept_char(s, ',')) {
         const int index = next_field(s, info, values);
         if (index == info->field_count) {
-            scan_error(s, scan_loc(s), "'%s' has no such field left to fill", info->mnemonic);
+            ir_scan_error(s, ir_scan_loc(s), "'%s' has no such field left to fill", info->mnemonic);
             return;
         }
         if (at_word_and_equals(s)) {
@@ -193,7 +193,7 @@ static void parse_fields(Parser *p, Op *op, const InstrInfo *info) {
     for (int i = 0; i < info->field_count; i++) {
         const FieldInfo *field = &info->fields[i];
         if (!values[i] && field->fallback == FIELD_REQUIRED) {
-            scan_error(s, op->loc, "'%s' needs its field '%s'", info->mnemonic, field->name);
+            ir_scan_error(s, op->loc, "'%s' needs its field '%s'", info->mnemonic, field->name);
         }
         op_add_operand(p->function, op,
                        values[i] ? values[i] : const_int(p->function, field->fallback));
@@ -205,7 +205,7 @@ static void parse_instr(Parser *p, Op *op, char *word) {
     op->opcode = isa_named(mnemonic);
     const InstrInfo *info = isa_info(op->opcode);
     if (!info) {
-        scan_error(p->s, op->loc, "unknown op '%s'", mnemonic);
+        ir_scan_error(p->s, op->loc, "unknown op '%s'", mnemonic);
         return;
     }
     bool typed = true;
@@ -216,31 +216,31 @@ static void parse_instr(Parser *p, Op *op, char *word) {
     if (word || !typed) {
         static const char *const suffixes[] = {"no type suffix", "a type suffix, such as .f32",
                                                "two type suffixes, such as .f16.f32"};
-        scan_error(p->s, op->loc, "'%s' takes %s", mnemonic, suffixes[info->type_count]);
+        ir_scan_error(p->s, op->loc, "'%s' takes %s", mnemonic, suffixes[info->type_count]);
     }
     op->core = info->core;
     parse_fields(p, op, info);
 }
 
-static int64_t parse_attr_value(Scanner *s, AttrForm form) {
+static int64_t parse_attr_value(IrScanner *s, AttrForm form) {
     if (form == FORM_FLAG) {
         return 1;
     }
     expect_char(s, '=');
     if (form == FORM_ELEM) {
-        return accept_word(s, elem_name(ELEM_NONE)) ? ELEM_NONE : scan_elem(s);
+        return accept_word(s, elem_name(ELEM_NONE)) ? ELEM_NONE : ir_scan_elem(s);
     }
     if (form == FORM_OP) {
-        return op_kind_named(scan_word(s, "the name of an op"));
+        return op_kind_named(ir_scan_word(s, "the name of an op"));
     }
-    return form == FORM_PIPE ? scan_pipe(s) : scan_integer(s, INT64_MIN, INT64_MAX);
+    return form == FORM_PIPE ? ir_scan_pipe(s) : ir_scan_integer(s, INT64_MIN, INT64_MAX);
 }
 
 static void parse_attrs(Parser *p, Op *op) {
-    Scanner *s = p->s;
+    IrScanner *s = p->s;
     while (at_word(s, NULL)) {
         if (accept_word(s, "on")) {
-            op->core = scan_core(s);
+            op->core = ir_scan_core(s);
             continue;
         }
         AttrKey key = ATTR_AXIS;
@@ -248,7 +248,7 @@ static void parse_attrs(Parser *p, Op *op) {
             key++;
         }
         if (key == ATTR_KEY_COUNT) {
-            scan_expected(s, "an attribute");
+            ir_scan_expected(s, "an attribute");
             return;
         }
         op_set_attr(p->function, op, key, parse_attr_value(s, attr_info(key)->form));
@@ -263,15 +263,15 @@ static void parse_result_types(Parser *p, Op *op, size_t count) {
     }
     Type type;
     if (op->results.count == 0) {
-        for (size_t i = 0; i < count && !p->s->failed &&
-                           (i == 0 || op->kind == OP_FOR) && implied_result_type(op, i, &type);
+        for (size_t i = 0; i < count && !p->s->failed && (i == 0 || op->kind == OP_FOR) &&
+                           implied_result_type(op, i, &type);
              i++) {
             op_add_result(p->function, op, type);
         }
     }
     if (op->results.count != count) {
-        scan_error(p->s, op->loc, "this op has %zu result name%s but %zu result type%s", count,
-                   count == 1 ? "" : "s", op->results.count, op->results.count == 1 ? "" : "s");
+        ir_scan_error(p->s, op->loc, "this op has %zu result name%s but %zu result type%s", count,
+                      count == 1 ? "" : "s", op->results.count, op->results.count == 1 ? "" : "s");
     }
 }
 
@@ -285,7 +285,7 @@ static void parse_after_name(Parser *p, Op *op, NameList *arguments) {
     case OP_ELEMENT:
     case OP_WINDOW: parse_access(p, op); break;
     case OP_BUFFER:
-        op_add_result(p->function, op, address_type(scan_memory(p->s)));
+        op_add_result(p->function, op, address_type(ir_scan_memory(p->s)));
         if (accept_word(p->s, "over")) {
             parse_operands(p, op);
         }
@@ -297,7 +297,7 @@ static void parse_after_name(Parser *p, Op *op, NameList *arguments) {
         break;
     }
     if (*p->s->at == '"') {
-        op->text = arena_string(p->function->arena, scan_string(p->s));
+        op->text = arena_string(p->function->arena, ir_scan_string(p->s));
     }
 }
 
@@ -321,7 +321,7 @@ static void parse_bodies(Parser *p, Op *op, const NameList *arguments) {
 }
 
 static void parse_op(Parser *p, Block *block) {
-    Scanner *s = p->s;
+    IrScanner *s = p->s;
     NameList results = {0};
     NameList arguments = {0};
     if (*s->at == '%') {
@@ -330,13 +330,13 @@ static void parse_op(Parser *p, Block *block) {
         } while (accept_char(s, ','));
         expect_char(s, '=');
     }
-    const SourceLoc loc = scan_loc(s);
-    char *word = scan_word(s, "an op");
+    const SourceLoc loc = ir_scan_loc(s);
+    char *word = ir_scan_word(s, "an op");
     const OpKind kind = op_kind_named(word);
     Op *op = op_new(p->function, kind == OP_KIND_COUNT ? OP_INSTR : kind, loc);
     block_insert(block, NULL, op);
     if (op->kind == OP_INSTR) {
-        parse_instr(p, op, kind == OP_INSTR ? scan_word(s, "a mnemonic") : word);
+        parse_instr(p, op, kind == OP_INSTR ? ir_scan_word(s, "a mnemonic") : word);
     } else {
         parse_after_name(p, op, &arguments);
     }
@@ -353,9 +353,9 @@ static void parse_op(Parser *p, Block *block) {
 }
 
 static void parse_block(Parser *p, Block *block, const NameList *arguments) {
-    Scanner *s = p->s;
+    IrScanner *s = p->s;
     if (++p->depth > IR_MAX_NESTING) {
-        scan_error(s, scan_loc(s), "blocks may nest at most %d deep", IR_MAX_NESTING);
+        ir_scan_error(s, ir_scan_loc(s), "blocks may nest at most %d deep", IR_MAX_NESTING);
     }
     const size_t outer_names = p->scope.count;
     for (size_t i = 0; i < arguments->count; i++) {

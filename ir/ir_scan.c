@@ -13,7 +13,7 @@ static bool is_digit(char c) {
     return c >= '0' && c <= '9';
 }
 
-static void advance(Scanner *s, size_t bytes) {
+static void advance(IrScanner *s, size_t bytes) {
     s->at += s->failed ? 0 : bytes;
     for (;;) {
         s->at += strspn(s->at, " \t\r");
@@ -28,8 +28,8 @@ static void advance(Scanner *s, size_t bytes) {
     }
 }
 
-Scanner scanner_open(Arena *arena, const char *text, Diagnostics *diags) {
-    Scanner s = {.arena = arena, .diags = diags, .at = text, .line_start = text, .line = 1};
+IrScanner ir_scanner_open(Arena *arena, const char *text, Diagnostics *diags) {
+    IrScanner s = {.arena = arena, .diags = diags, .at = text, .line_start = text, .line = 1};
     advance(&s, 0);
     skip_line_ends(&s);
     return s;
@@ -43,7 +43,7 @@ static size_t word_length(const char *text) {
     return length;
 }
 
-SourceLoc scan_loc(const Scanner *s) {
+SourceLoc ir_scan_loc(const IrScanner *s) {
     if (s->failed) {
         return NO_LOC;
     }
@@ -53,7 +53,7 @@ SourceLoc scan_loc(const Scanner *s) {
                        length ? (uint32_t)length : 1};
 }
 
-void scan_error(Scanner *s, SourceLoc loc, const char *format, ...) {
+void ir_scan_error(IrScanner *s, SourceLoc loc, const char *format, ...) {
     if (!s->failed) {
         va_list args;
         va_start(args, format);
@@ -64,20 +64,20 @@ void scan_error(Scanner *s, SourceLoc loc, const char *format, ...) {
     s->at = "";
 }
 
-void scan_expected(Scanner *s, const char *what) {
-    SourceLoc loc = scan_loc(s);
+void ir_scan_expected(IrScanner *s, const char *what) {
+    SourceLoc loc = ir_scan_loc(s);
     unsigned char next = (unsigned char)*s->at;
     if (next == '\0' || next == '\n') {
-        scan_error(s, loc, "expected %s before the end of the %s", what, next ? "line" : "file");
+        ir_scan_error(s, loc, "expected %s before the end of the %s", what, next ? "line" : "file");
     } else if (next < ' ' || next > '~') {
-        scan_error(s, loc, "expected %s, found the byte 0x%02x", what, next);
+        ir_scan_error(s, loc, "expected %s, found the byte 0x%02x", what, next);
     } else {
-        scan_error(s, loc, "expected %s, found '%.*s'", what,
-                   (int)int_min(loc.length, MAX_QUOTED_LENGTH), s->at);
+        ir_scan_error(s, loc, "expected %s, found '%.*s'", what,
+                      (int)int_min(loc.length, MAX_QUOTED_LENGTH), s->at);
     }
 }
 
-bool accept_char(Scanner *s, char c) {
+bool accept_char(IrScanner *s, char c) {
     if (*s->at != c) {
         return false;
     }
@@ -86,13 +86,13 @@ bool accept_char(Scanner *s, char c) {
     return true;
 }
 
-void expect_char(Scanner *s, char c) {
+void expect_char(IrScanner *s, char c) {
     if (!accept_char(s, c)) {
-        scan_expected(s, arena_printf(s->arena, "'%c'", c));
+        ir_scan_expected(s, arena_printf(s->arena, "'%c'", c));
     }
 }
 
-void skip_line_ends(Scanner *s) {
+void skip_line_ends(IrScanner *s) {
     while (*s->at == '\n') {
         s->line_start = s->at + 1;
         s->line++;
@@ -100,19 +100,19 @@ void skip_line_ends(Scanner *s) {
     }
 }
 
-void expect_line_end(Scanner *s) {
+void expect_line_end(IrScanner *s) {
     if (*s->at != '\n' && *s->at != '\0' && *s->at != '}') {
-        scan_expected(s, "the end of the line");
+        ir_scan_expected(s, "the end of the line");
     }
     skip_line_ends(s);
 }
 
-bool at_word(const Scanner *s, const char *word) {
+bool at_word(const IrScanner *s, const char *word) {
     size_t length = word_length(s->at);
     return word ? length == strlen(word) && memcmp(s->at, word, length) == 0 : length > 0;
 }
 
-bool accept_word(Scanner *s, const char *word) {
+bool accept_word(IrScanner *s, const char *word) {
     if (!at_word(s, word)) {
         return false;
     }
@@ -120,40 +120,40 @@ bool accept_word(Scanner *s, const char *word) {
     return true;
 }
 
-void expect_word(Scanner *s, const char *word) {
+void expect_word(IrScanner *s, const char *word) {
     if (!accept_word(s, word)) {
-        scan_expected(s, arena_printf(s->arena, "'%s'", word));
+        ir_scan_expected(s, arena_printf(s->arena, "'%s'", word));
     }
 }
 
-bool at_word_and_equals(const Scanner *s) {
-    Scanner ahead = *s;
+bool at_word_and_equals(const IrScanner *s) {
+    IrScanner ahead = *s;
     advance(&ahead, word_length(s->at));
     return at_word(s, NULL) && *ahead.at == '=';
 }
 
-bool at_literal(const Scanner *s) {
+bool at_literal(const IrScanner *s) {
     return is_digit(*s->at) || *s->at == '-' || at_word(s, "true") || at_word(s, "false") ||
            at_word(s, "inf") || at_word(s, "nan");
 }
 
-static char *take(Scanner *s, size_t skipped, size_t length, const char *what) {
+static char *take(IrScanner *s, size_t skipped, size_t length, const char *what) {
     if (length == 0) {
-        scan_expected(s, what);
+        ir_scan_expected(s, what);
     } else if (length > MAX_WORD_LENGTH) {
-        scan_error(s, scan_loc(s), "a name may have at most %d characters", MAX_WORD_LENGTH);
+        ir_scan_error(s, ir_scan_loc(s), "a name may have at most %d characters", MAX_WORD_LENGTH);
     }
-    char *word = s->failed ? arena_string(s->arena, "")
-                           : arena_substring(s->arena, s->at + skipped, length);
+    char *word =
+        s->failed ? arena_string(s->arena, "") : arena_substring(s->arena, s->at + skipped, length);
     advance(s, skipped + length);
     return word;
 }
 
-char *scan_word(Scanner *s, const char *what) {
+char *ir_scan_word(IrScanner *s, const char *what) {
     return take(s, 0, word_length(s->at), what);
 }
 
-char *scan_value_name(Scanner *s) {
+char *ir_scan_value_name(IrScanner *s) {
     size_t length = 0;
     while (*s->at == '%' && is_name_char(s->at[1 + length])) {
         length++;
@@ -178,9 +178,9 @@ static char unescape(const char **at) {
     }
 }
 
-const char *scan_string(Scanner *s) {
+const char *ir_scan_string(IrScanner *s) {
     if (*s->at != '"') {
-        scan_expected(s, "a string");
+        ir_scan_expected(s, "a string");
         return "";
     }
     Text text = {.arena = s->arena};
@@ -192,8 +192,8 @@ const char *scan_string(Scanner *s) {
             c = unescape(&at);
         }
         if (c == '\0' || (c == '\n' && !escaped)) {
-            scan_error(s, scan_loc(s), "this string %s",
-                       escaped ? "has an unknown escape" : "does not end");
+            ir_scan_error(s, ir_scan_loc(s), "this string %s",
+                          escaped ? "has an unknown escape" : "does not end");
             return "";
         }
         text_char(&text, c);
@@ -207,7 +207,7 @@ static bool at_hex(const char *text) {
     return text[0] == '0' && text[1] == 'x';
 }
 
-int64_t scan_integer(Scanner *s, int64_t min, int64_t max) {
+int64_t ir_scan_integer(IrScanner *s, int64_t min, int64_t max) {
     char *end = NULL;
     errno = 0;
     int64_t value = 0;
@@ -215,10 +215,10 @@ int64_t scan_integer(Scanner *s, int64_t min, int64_t max) {
         value = at_hex(s->at) ? (int64_t)strtoull(s->at, &end, 16) : strtoll(s->at, &end, 10);
     }
     if (!end || is_name_char(*end)) {
-        scan_expected(s, "an integer");
+        ir_scan_expected(s, "an integer");
     } else if (errno || value < min || value > max) {
-        scan_error(s, scan_loc(s), "this number must lie between %" PRId64 " and %" PRId64, min,
-                   max);
+        ir_scan_error(s, ir_scan_loc(s), "this number must lie between %" PRId64 " and %" PRId64,
+                      min, max);
     } else {
         advance(s, (size_t)(end - s->at));
         return value;
@@ -226,22 +226,22 @@ int64_t scan_integer(Scanner *s, int64_t min, int64_t max) {
     return min;
 }
 
-static double scan_real(Scanner *s, bool single) {
+static double scan_real(IrScanner *s, bool single) {
     const char *end = s->at;
     double value = at_literal(s) ? read_real(s->at, &end, single) : 0;
     if (end == s->at || is_name_char(*end)) {
-        scan_expected(s, "a number");
+        ir_scan_expected(s, "a number");
         return 0;
     }
     advance(s, (size_t)(end - s->at));
     return value;
 }
 
-double scan_double(Scanner *s) {
+double ir_scan_double(IrScanner *s) {
     return scan_real(s, false);
 }
 
-Value *scan_literal(Scanner *s, Function *function) {
+Value *ir_scan_literal(IrScanner *s, Function *function) {
     const bool truth = accept_word(s, "true");
     if (truth || accept_word(s, "false")) {
         return const_bool(function, truth);
@@ -249,7 +249,7 @@ Value *scan_literal(Scanner *s, Function *function) {
     if (accept_word(s, "nan")) {
         uint32_t bits = 0x7fc00000;
         if (accept_char(s, '(')) {
-            bits = (uint32_t)scan_integer(s, 0, UINT32_MAX);
+            bits = (uint32_t)ir_scan_integer(s, 0, UINT32_MAX);
             expect_char(s, ')');
         }
         return const_float(function, float_from_bits(bits));
@@ -257,61 +257,61 @@ Value *scan_literal(Scanner *s, Function *function) {
     const char *digits = s->at + (*s->at == '-');
     const char after = digits[strspn(digits, "0123456789")];
     if (is_digit(*digits) && after != '.' && after != 'e' && after != 'E') {
-        return const_int(function, scan_integer(s, INT64_MIN, INT64_MAX));
+        return const_int(function, ir_scan_integer(s, INT64_MIN, INT64_MAX));
     }
     return const_float(function, (float)scan_real(s, true));
 }
 
-SourceLoc scan_source_loc(Scanner *s, SourceLoc otherwise) {
+SourceLoc ir_scan_source_loc(IrScanner *s, SourceLoc otherwise) {
     if (!accept_char(s, '@')) {
         return otherwise;
     }
-    SourceLoc loc = {(uint32_t)scan_integer(s, 1, INT32_MAX), 0, 0};
+    SourceLoc loc = {(uint32_t)ir_scan_integer(s, 1, INT32_MAX), 0, 0};
     if (accept_char(s, ':')) {
-        loc.column = (uint32_t)scan_integer(s, 0, INT32_MAX);
+        loc.column = (uint32_t)ir_scan_integer(s, 0, INT32_MAX);
     }
     if (accept_char(s, '+')) {
-        loc.length = (uint32_t)scan_integer(s, 0, INT32_MAX);
+        loc.length = (uint32_t)ir_scan_integer(s, 0, INT32_MAX);
     }
     return loc;
 }
 
-Elem scan_elem(Scanner *s) {
+Elem ir_scan_elem(IrScanner *s) {
     for (Elem elem = ELEM_F32; elem < ELEM_COUNT; elem++) {
         if (accept_word(s, elem_name(elem))) {
             return elem;
         }
     }
-    scan_expected(s, "a type");
+    ir_scan_expected(s, "a type");
     return ELEM_F32;
 }
 
-Memory scan_memory(Scanner *s) {
+Memory ir_scan_memory(IrScanner *s) {
     for (Memory memory = MEMORY_GM; memory < MEMORY_COUNT; memory++) {
         if (accept_word(s, memory_name(memory))) {
             return memory;
         }
     }
-    scan_expected(s, "a memory, such as UB");
+    ir_scan_expected(s, "a memory, such as UB");
     return MEMORY_GM;
 }
 
-Pipe scan_pipe(Scanner *s) {
+Pipe ir_scan_pipe(IrScanner *s) {
     for (Pipe pipe = PIPE_S; pipe <= PIPE_ALL; pipe++) {
         if (accept_word(s, pipe_name(pipe))) {
             return pipe;
         }
     }
-    scan_expected(s, "a pipe, such as MTE2");
+    ir_scan_expected(s, "a pipe, such as MTE2");
     return PIPE_S;
 }
 
-Core scan_core(Scanner *s) {
+Core ir_scan_core(IrScanner *s) {
     for (Core core = CORE_ANY; core < CORE_COUNT; core++) {
         if (accept_word(s, core_name(core))) {
             return core;
         }
     }
-    scan_expected(s, "'aiv' or 'aic'");
+    ir_scan_expected(s, "'aiv' or 'aic'");
     return CORE_ANY;
 }

@@ -6,7 +6,7 @@
 #include "ir/ir.h"
 
 /* A copy serves as a place to return to. */
-typedef struct Scanner {
+typedef struct IrScanner {
     Arena *arena;
     Diagnostics *diags;
     const char *at; /* the next token */
@@ -14,36 +14,36 @@ typedef struct Scanner {
     uint32_t line;
     int open_brackets; /* inside them, a line end is a blank */
     bool failed;
-} Scanner;
+} IrScanner;
 
-Scanner scanner_open(Arena *arena, const char *text, Diagnostics *diags);
-SourceLoc scan_loc(const Scanner *s); /* of the next token */
-void scan_error(Scanner *s, SourceLoc loc, const char *format, ...) PRINTF_LIKE(3, 4);
-void scan_expected(Scanner *s, const char *what);
+IrScanner ir_scanner_open(Arena *arena, const char *text, Diagnostics *diags);
+SourceLoc ir_scan_loc(const IrScanner *s); /* of the next token */
+void ir_scan_error(IrScanner *s, SourceLoc loc, const char *format, ...) PRINTF_LIKE(3, 4);
+void ir_scan_expected(IrScanner *s, const char *what);
 
-bool accept_char(Scanner *s, char c);
-void expect_char(Scanner *s, char c);
-void skip_line_ends(Scanner *s);
-void expect_line_end(Scanner *s);
-bool at_word(const Scanner *s, const char *word); /* NULL: any word */
-bool accept_word(Scanner *s, const char *word);
-void expect_word(Scanner *s, const char *word);
-bool at_word_and_equals(const Scanner *s);
-bool at_literal(const Scanner *s);
+bool accept_char(IrScanner *s, char c);
+void expect_char(IrScanner *s, char c);
+void skip_line_ends(IrScanner *s);
+void expect_line_end(IrScanner *s);
+bool at_word(const IrScanner *s, const char *word); /* NULL: any word */
+bool accept_word(IrScanner *s, const char *word);
+void expect_word(IrScanner *s, const char *word);
+bool at_word_and_equals(const IrScanner *s);
+bool at_literal(const IrScanner *s);
 
 /* `what` describes it in an error. A word may hold dots and hyphens. */
-char *scan_word(Scanner *s, const char *what);
-char *scan_value_name(Scanner *s); /* without its % */
-const char *scan_string(Scanner *s);
-int64_t scan_integer(Scanner *s, int64_t min, int64_t max);
-double scan_double(Scanner *s);
-Value *scan_literal(Scanner *s, Function *function);
+char *ir_scan_word(IrScanner *s, const char *what);
+char *ir_scan_value_name(IrScanner *s); /* without its % */
+const char *ir_scan_string(IrScanner *s);
+int64_t ir_scan_integer(IrScanner *s, int64_t min, int64_t max);
+double ir_scan_double(IrScanner *s);
+Value *ir_scan_literal(IrScanner *s, Function *function);
 /* `@line:column+length`, or `otherwise` if there is none. */
-SourceLoc scan_source_loc(Scanner *s, SourceLoc otherwise);
+SourceLoc ir_scan_source_loc(IrScanner *s, SourceLoc otherwise);
 
-Elem scan_elem(Scanner *s);
-Memory scan_memory(Scanner *s);
-Pipe scan_pipe(Scanner *s);
-Core scan_core(Scanner *s);
+Elem ir_scan_elem(IrScanner *s);
+Memory ir_scan_memory(IrScanner *s);
+Pipe ir_scan_pipe(IrScanner *s);
+Core ir_scan_core(IrScanner *s);
 
 #endif

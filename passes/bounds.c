@@ -86,10 +86,13 @@ static void guard_axis(Bounds *bounds, Op *op, const Access *access, int index) 
     if (!ends) {
         safe = build_binary(&b, OP_AND, safe, build_ends_inside(bounds, &b, axis, span));
     }
-    safe = build_binary(&b, OP_OR, safe, build_is_empty(bounds, &b, access));
+    const char *verb = "subscript of";
+    if (op->kind == OP_LOAD || op->kind == OP_STORE) {
+        verb = op->kind == OP_LOAD ? "load from" : "store to";
+        safe = build_binary(&b, OP_OR, safe, build_is_empty(bounds, &b, access));
+    }
     const char *text = arena_printf(
-        function->arena, "%s %s: %s out of bounds for axis %d, which has size {}",
-        op->kind == OP_STORE ? "store to" : op->kind == OP_LOAD ? "load from" : "subscript of",
+        function->arena, "%s %s: %s out of bounds for axis %d, which has size {}", verb,
         access->name, axis->dropped ? "index {} is" : "indices {} to {} are", index);
     if (axis->dropped) {
         build_assert(bounds, &b, text, 3, (Value *[]){safe, axis->start, axis->size});

@@ -46,7 +46,7 @@ Range linear_interval(Ranges *ranges, const Linear *form);
 int64_t linear_divisor(Ranges *ranges, const Linear *form);
 /* `b - a + slack`; false if that cannot be written as a form. */
 bool linear_difference(Ranges *ranges, const Value *a, const Value *b, int64_t slack, Linear *form);
-void assume(Ranges *ranges, const Value *condition, bool truth);
+void ranges_assume(Ranges *ranges, const Value *condition, bool truth);
 
 /* The part of `range` inside `limit`; all of it if there is none, which only dead code sees. */
 Range range_within(Range range, Range limit);

@@ -287,7 +287,7 @@ static void assume_part(Ranges *ranges, const Value *condition, bool truth, int 
     }
 }
 
-void assume(Ranges *ranges, const Value *condition, bool truth) {
+void ranges_assume(Ranges *ranges, const Value *condition, bool truth) {
     int parts_left = CONDITION_PARTS;
     assume_part(ranges, condition, truth, &parts_left);
 }

@@ -24,8 +24,8 @@ static int64_t wrapping_divisor(int64_t divisor) {
 }
 
 Value *const *loop_range_of(const Value *value) {
-    const bool is_index = value->kind == VALUE_ARGUMENT &&
-                          (value->op->kind == OP_PARALLEL || value->index == 0);
+    const bool is_index =
+        value->kind == VALUE_ARGUMENT && (value->op->kind == OP_PARALLEL || value->index == 0);
     return is_index ? value->op->operands.items + 3 * (size_t)value->index : NULL;
 }
 
@@ -33,8 +33,9 @@ int64_t linear_divisor(Ranges *ranges, const Linear *form) {
     int64_t divisor = magnitude_divisor(form->constant);
     for (int i = 0; i < form->count; i++) {
         const Term *term = &form->terms[i];
-        divisor = common_divisor(divisor, product_divisor(magnitude_divisor(term->coefficient),
-                                                          knowledge_of(ranges, term->atom)->divisor));
+        divisor =
+            common_divisor(divisor, product_divisor(magnitude_divisor(term->coefficient),
+                                                    knowledge_of(ranges, term->atom)->divisor));
     }
     return divisor;
 }
@@ -393,7 +394,7 @@ Ranges *ranges_for_walk(Arena *arena, const Function *function) {
 void ranges_visit(Ranges *ranges, const Op *op) {
     study_all(ranges, &op->results);
     if (op->kind == OP_REQUIRE || op->kind == OP_ASSERT) {
-        assume(ranges, op_operand(op, 0), true);
+        ranges_assume(ranges, op_operand(op, 0), true);
     }
 }
 
@@ -402,7 +403,7 @@ size_t ranges_enter(Ranges *ranges, const Block *body) {
     const Op *op = body->parent;
     study_all(ranges, &body->arguments);
     if (op && op->kind == OP_IF) {
-        assume(ranges, op_operand(op, 0), body == op->bodies[0]);
+        ranges_assume(ranges, op_operand(op, 0), body == op->bodies[0]);
     }
     return mark;
 }
@@ -422,7 +423,7 @@ Ranges *ranges_of_function(Arena *arena, const Function *function) {
             study_all(ranges, &op->bodies[0]->arguments);
         }
         if (op->kind == OP_REQUIRE && !op->block->parent) {
-            assume(ranges, op_operand(op, 0), true);
+            ranges_assume(ranges, op_operand(op, 0), true);
         }
     }
     return ranges;

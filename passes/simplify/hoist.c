@@ -39,9 +39,8 @@ static bool may_hoist(Hoister *h, const Op *op) {
 /* An extent that has to stay need not hold back the arithmetic on its length. */
 static Value *earliest_equal(const Hoister *h, Value *value) {
     const Op *extent = value_producer(value, OP_EXTENT);
-    return extent && level_of(h, op_operand(extent, 0)) < level_of(h, value)
-               ? op_operand(extent, 0)
-               : value;
+    return extent && level_of(h, op_operand(extent, 0)) < level_of(h, value) ? op_operand(extent, 0)
+                                                                             : value;
 }
 
 static void hoist(Hoister *h, Op *op) {
@@ -109,13 +108,17 @@ static void hoist_from_block(Hoister *h, Block *block) {
             }
             hoist(h, op);
         }
+        /* Studied where it ends up, and with no guard assumed. */
+        if (op->kind != OP_ASSERT) {
+            ranges_visit(h->ranges, op);
+        }
     }
 }
 
 void hoist_invariants(Function *function, Arena *scratch) {
     Hoister hoister = {.function = function,
                        .scratch = scratch,
-                       .ranges = ranges_of_function(scratch, function),
+                       .ranges = ranges_for_walk(scratch, function),
                        .uses = function_count_uses(function, scratch),
                        .counted_values = function->value_count,
                        .loops_around = NEW_ARRAY(scratch, size_t, function->op_count)};

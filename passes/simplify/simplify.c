@@ -67,8 +67,9 @@ static void add_op_to_key(Folder *f, const Op *op) {
     const Type *type = &op_result(op)->type;
     const bool swap = op_has_trait(op, TRAIT_COMMUTATIVE) && type->kind != TYPE_FLOAT &&
                       type->kind != TYPE_TILE && op_operand(op, 0)->id > op_operand(op, 1)->id;
-    const int64_t head[] = {op->kind,     (int64_t)op->operands.count, type->kind, type->elem,
-                            type->memory, type->pitch,                 type->rank};
+    const int64_t head[] = {
+        op->kind,  (int64_t)op->operands.count, type->kind, type->elem, type->memory, type->pitch,
+        type->rank};
     for (size_t i = 0; i < COUNT_OF(head); i++) {
         add_to_key(f, head[i]);
     }
@@ -139,8 +140,8 @@ static void fold_operands(Folder *f, Op *op) {
         }
         const Range range = range_of(f->ranges, operand);
         if (range.lo == range.hi) {
-            op->operands.items[i] = is_bool ? const_bool(f->function, range.lo != 0)
-                                            : const_int(f->function, range.lo);
+            op->operands.items[i] =
+                is_bool ? const_bool(f->function, range.lo != 0) : const_int(f->function, range.lo);
         }
     }
 }
@@ -174,7 +175,9 @@ static void inline_body(Op *op, Block *body) {
         if (inner->kind != OP_YIELD) {
             op_remove(inner);
             block_insert(op->block, op, inner);
-            inner->core = inner->core == CORE_ANY ? op->core : inner->core;
+            const bool runs_anywhere =
+                op_is_pure(inner) && inner->results.count == 1 && !value_is_tile(op_result(inner));
+            inner->core = inner->core == CORE_ANY && !runs_anywhere ? op->core : inner->core;
         }
     }
     replace_all(&op->results, 0, body->last->operands.items);
