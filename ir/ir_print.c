@@ -28,9 +28,9 @@ static const char *base_name(Printer *p, const char *name) {
             base[length] = '_';
         }
     }
-    for (size_t at = length; at-- > 0 && (is_digit(base[at]) || base[at] == '.');) {
-        if (base[at] == '.') {
-            base[at] = '\0';
+    for (size_t end = length; end && (is_digit(base[end - 1]) || base[end - 1] == '.'); end--) {
+        if (base[end - 1] == '.') {
+            base[end - 1] = '\0';
         }
     }
     return base;
