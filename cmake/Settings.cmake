@@ -15,6 +15,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
 option(NPUCC_WERROR "Treat warnings as errors" OFF)
 set(NPUCC_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
+option(NPUCC_FUZZ "Build for libFuzzer; needs clang" OFF)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes)
 add_compile_definitions(_GNU_SOURCE)
@@ -25,6 +26,9 @@ endif()
 if(NPUCC_SANITIZE)
     add_compile_options(-fsanitize=${NPUCC_SANITIZE} -fno-sanitize-recover=all -g1)
     add_link_options(-fsanitize=${NPUCC_SANITIZE})
+endif()
+if(NPUCC_FUZZ)
+    add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 # A static library npucc_NAME of every C file under the current folder.

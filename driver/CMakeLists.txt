@@ -13,3 +13,15 @@ endforeach()
 file(GLOB program_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(npucc ${program_sources})
 target_link_libraries(npucc PRIVATE npucc_driver OpenMP::OpenMP_C)
+
+file(STRINGS npucc.h api_version REGEX "^#define NPUCC_API_VERSION")
+string(REGEX MATCH "[0-9]+" api_version "${api_version}")
+add_library(npucc_shared SHARED $<TARGET_OBJECTS:npucc_driver>)
+target_link_libraries(npucc_shared PRIVATE npucc_driver)
+# OpenMP's threads outlive any call, so the library must never be unloaded under them.
+target_link_options(npucc_shared PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete)
+set_target_properties(npucc_shared PROPERTIES
+    OUTPUT_NAME npucc SOVERSION ${api_version} LINKER_LANGUAGE C)
+
+include(${PROJECT_SOURCE_DIR}/cmake/Install.cmake)

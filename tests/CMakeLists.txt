@@ -1,23 +1,5 @@
 # Three kinds of test, each found by glob: unit/test_*.c, lit/AREA/ and python/test_*.py.
 
-set(components)
-foreach(component driver frontend passes backend runtime ir support)
-    if(TARGET npucc_${component})
-        list(APPEND components npucc_${component})
-    endif()
-endforeach()
-
-npucc_find_library(CMOCKA cmocka libcmocka-dev)
-file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
-foreach(source ${unit_tests})
-    get_filename_component(name ${source} NAME_WE)
-    add_executable(${name} ${source})
-    target_link_libraries(${name} PRIVATE ${components} PkgConfig::CMOCKA)
-    target_compile_definitions(${name} PRIVATE SOURCE_ROOT="${PROJECT_SOURCE_DIR}")
-    string(REPLACE "test_" "unit/" test ${name})
-    add_test(NAME ${test} COMMAND ${name})
-endforeach()
-
 # The first python3 on PATH need not be the one that has the distribution's packages.
 function(has_test_modules result candidate)
     execute_process(COMMAND ${candidate} -c "import numpy, pytest"
@@ -32,10 +14,27 @@ file(GLOB llvm_prefixes /usr/lib/llvm-*)
 list(SORT llvm_prefixes COMPARE NATURAL ORDER DESCENDING)
 find_program(NPUCC_FILECHECK FileCheck HINTS ${llvm_prefixes} PATH_SUFFIXES bin libexec/llvm)
 find_program(NPUCC_LIT NAMES lit.py lit HINTS ${llvm_prefixes} PATH_SUFFIXES build/utils/lit)
-if(NOT NPUCC_PYTHON OR NOT NPUCC_FILECHECK OR NOT NPUCC_LIT)
-    message(FATAL_ERROR "The tests need the packages python3-numpy, python3-pytest and "
-                        "llvm-19-tools. Install them, or configure with -DBUILD_TESTING=OFF.")
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(CMOCKA QUIET IMPORTED_TARGET GLOBAL cmocka)
+
+# The program builds without the test tools; only testing fails.
+if(NOT NPUCC_PYTHON OR NOT NPUCC_FILECHECK OR NOT NPUCC_LIT OR NOT CMOCKA_FOUND)
+    set(advice "The tests need libcmocka-dev, llvm-19-tools, python3-numpy and python3-pytest.")
+    message(STATUS "${advice}")
+    add_test(NAME packages COMMAND ${CMAKE_COMMAND} -E echo "${advice}")
+    set_tests_properties(packages PROPERTIES WILL_FAIL ON)
+    return()
 endif()
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source ${unit_tests})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE npucc_driver PkgConfig::CMOCKA)
+    target_compile_definitions(${name} PRIVATE SOURCE_ROOT="${PROJECT_SOURCE_DIR}")
+    string(REPLACE "test_" "unit/" test ${name})
+    add_test(NAME ${test} COMMAND ${name})
+endforeach()
 
 get_filename_component(llvm_tools ${NPUCC_FILECHECK} REALPATH)
 get_filename_component(llvm_tools ${llvm_tools} DIRECTORY)

@@ -1,0 +1,91 @@
+# A thin wrapper over CMake that first installs the Debian packages each goal needs.
+#
+#   make           build/bin/npucc and libnpucc     make lint      formatters and linters
+#   make demo      compile and run an example       make bench     benchmarks
+#   make test      every test                       make silicon   the timing model's errors
+#   make install   into PREFIX                      make fuzz      FUZZ_SECONDS for each fuzzer
+#   make package   a .deb                           make wheel     a Python wheel
+
+BUILD ?= build
+JOBS ?= $(shell nproc)
+LLVM ?= 19
+PREFIX ?= /usr/local
+PYTHON ?= /usr/bin/python3
+FUZZ_SECONDS ?= 600
+CMAKE_FLAGS ?=
+
+BUILD_PACKAGES := build-essential cmake ninja-build pkgconf flex bison libjansson-dev \
+    llvm-$(LLVM)-dev
+TEST_PACKAGES := libcmocka-dev llvm-$(LLVM)-tools python3-numpy python3-pytest python3-pip git \
+    dpkg-dev file chromium
+CLANG_PACKAGES := clang-$(LLVM) libclang-rt-$(LLVM)-dev libomp-$(LLVM)-dev
+LINT_PACKAGES := clang-format-19 clang-tidy-19 libomp-19-dev mypy
+BENCH_PACKAGES := python3-numpy libopenblas-dev
+
+need = @scripts/install-packages $(BUILD_PACKAGES) $(1)
+configure = CMAKE_GENERATOR=$$(command -v ninja >/dev/null && echo Ninja || echo Unix Makefiles) \
+    cmake -B $(1) --log-level=WARNING $(CMAKE_FLAGS)
+build = cmake --build $(1) -j $(JOBS)
+ctest = ctest --test-dir $(1) -j $(JOBS) --output-on-failure --timeout 900
+
+.PHONY: all demo test sanitize lint bench silicon fuzz install package wheel clean
+.NOTPARALLEL:
+
+all:
+	$(call need)
+	@$(call configure,$(BUILD))
+	$(call build,$(BUILD)) --target npucc npucc_shared
+
+demo: all
+	$(BUILD)/bin/npucc examples/softmax.tile -march=dav-3510 -o $(BUILD)/softmax.npubc
+	$(BUILD)/bin/npucc run examples/softmax.tile -march=dav-3510
+	$(BUILD)/bin/npucc run examples/softmax.tile -march=dav-2201
+	$(BUILD)/bin/npucc run examples/softmax.tile -march=host
+
+test:
+	$(call need,$(TEST_PACKAGES))
+	@$(call configure,$(BUILD))
+	$(call build,$(BUILD))
+	$(call ctest,$(BUILD))
+
+sanitize:
+	$(call need,$(TEST_PACKAGES) $(CLANG_PACKAGES))
+	@CC=clang-$(LLVM) $(call configure,$(BUILD)-sanitize) -DNPUCC_SANITIZE=address,undefined
+	$(call build,$(BUILD)-sanitize)
+	$(call ctest,$(BUILD)-sanitize)
+
+lint:
+	$(call need,$(TEST_PACKAGES) $(LINT_PACKAGES))
+	@$(call configure,$(BUILD))
+	$(call build,$(BUILD)) --target npucc
+	scripts/lint $(BUILD) $(JOBS)
+
+bench: all
+	$(call need,$(BENCH_PACKAGES))
+	@failed=0; for script in tests/bench/bench_*.py; do \
+	    NPUCC_BUILD_DIR=$(abspath $(BUILD)) $(PYTHON) $$script || failed=1; done; exit $$failed
+
+silicon:
+	$(call need,$(TEST_PACKAGES))
+	@$(call configure,$(BUILD))
+	$(call build,$(BUILD)) --target silicon
+
+fuzz:
+	$(call need,$(TEST_PACKAGES) $(CLANG_PACKAGES))
+	@CC=clang-$(LLVM) $(call configure,$(BUILD)-fuzz) -DNPUCC_SANITIZE=address,undefined \
+	    -DNPUCC_FUZZ=ON -DNPUCC_FUZZ_SECONDS=$(FUZZ_SECONDS)
+	$(call build,$(BUILD)-fuzz) --target fuzz
+
+install: all
+	cmake --install $(BUILD) --prefix $(PREFIX)
+
+package: all
+	$(call need,dpkg-dev file)
+	cd $(BUILD) && cpack
+
+wheel: all
+	$(call need,python3-pip)
+	NPUCC_BUILD_DIR=$(abspath $(BUILD)) $(PYTHON) -m pip wheel --no-deps -w $(BUILD) .
+
+clean:
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-fuzz

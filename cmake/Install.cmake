@@ -1,0 +1,51 @@
+# The installed tree and the .deb. Nothing in the tree names its own prefix, so it can be moved.
+
+include(CMakePackageConfigHelpers)
+include(${CMAKE_CURRENT_LIST_DIR}/ManPage.cmake)
+
+set(root ${PROJECT_SOURCE_DIR})
+set(generated ${CMAKE_CURRENT_BINARY_DIR})
+set(data ${CMAKE_INSTALL_DATADIR})
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/npucc)
+
+set_target_properties(npucc PROPERTIES EXPORT_NAME compiler)
+set_target_properties(npucc_shared PROPERTIES EXPORT_NAME npucc)
+install(TARGETS npucc npucc_shared EXPORT npucc INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(FILES ${root}/driver/npucc.h TYPE INCLUDE)
+
+install(EXPORT npucc NAMESPACE npucc:: FILE npuccTargets.cmake DESTINATION ${package_dir})
+write_basic_package_version_file(${generated}/npuccConfigVersion.cmake
+                                 COMPATIBILITY SameMajorVersion)
+install(FILES ${root}/cmake/npuccConfig.cmake ${generated}/npuccConfigVersion.cmake
+        DESTINATION ${package_dir})
+
+file(RELATIVE_PATH include_from_pkgconfig
+     ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(${root}/driver/share/npucc.pc.in npucc.pc @ONLY)
+install(FILES ${generated}/npucc.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+npucc_man_options(${root}/driver/cli/options.def man_options)
+configure_file(${root}/driver/share/npucc.1.in npucc.1 @ONLY)
+install(FILES ${generated}/npucc.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+
+install(FILES ${root}/driver/share/completion.bash RENAME npucc
+        DESTINATION ${data}/bash-completion/completions)
+install(DIRECTORY ${root}/editors/vim/ DESTINATION ${data}/vim/vimfiles)
+install(DIRECTORY ${root}/editors/vscode ${root}/examples DESTINATION ${data}/npucc
+        USE_SOURCE_PERMISSIONS REGEX "/(build|input|output|__pycache__)$" EXCLUDE)
+install(FILES ${root}/LICENSE TYPE DOC)
+install(FILES ${root}/README.md TYPE DOC OPTIONAL)
+install(DIRECTORY ${root}/docs TYPE DOC OPTIONAL)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The npucc developers")
+set(CPACK_PACKAGE_DESCRIPTION
+    "Compiles a small tile language to bytecode for a checking, cycle-level simulator\n\
+of Ascend NPUs, and to native code for the host.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION devel)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "gcc | c-compiler, libc6-dev") # --emit=so links with cc
+include(CPack)

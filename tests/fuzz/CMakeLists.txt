@@ -1,0 +1,35 @@
+# Each fuzz_NAME.c is a libFuzzer target. An ordinary build replays corpus/NAME/ through it as a
+# test; with NPUCC_FUZZ the target `fuzz` runs them all, starting from that corpus.
+
+set(NPUCC_FUZZ_SECONDS 600 CACHE STRING "How long each fuzzer runs")
+add_custom_target(fuzz)
+
+file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
+foreach(source ${targets})
+    get_filename_component(target ${source} NAME_WE)
+    string(REPLACE "fuzz_" "" name ${target})
+    set(corpus ${CMAKE_CURRENT_SOURCE_DIR}/corpus/${name})
+    add_executable(${target} ${source})
+    target_link_libraries(${target} PRIVATE npucc_driver)
+    if(NOT NPUCC_FUZZ)
+        target_sources(${target} PRIVATE replay.c)
+        add_test(NAME fuzz/${name} COMMAND ${target} ${corpus})
+        continue()
+    endif()
+
+    target_link_options(${target} PRIVATE -fsanitize=fuzzer)
+    set(found ${CMAKE_CURRENT_BINARY_DIR}/${name})
+    file(MAKE_DIRECTORY ${found})
+    set(flags -max_total_time=${NPUCC_FUZZ_SECONDS} -timeout=20 -artifact_prefix=${found}-)
+    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${name}.dict)
+        list(APPEND flags -dict=${CMAKE_CURRENT_SOURCE_DIR}/${name}.dict)
+    endif()
+    add_custom_target(run_${target} COMMAND ${target} ${flags} ${found} ${corpus} USES_TERMINAL)
+    add_dependencies(fuzz run_${target})
+endforeach()
+
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite ${suites})
+    get_filename_component(folder ${suite} DIRECTORY)
+    add_subdirectory(${folder})
+endforeach()
