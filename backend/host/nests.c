@@ -1,0 +1,329 @@
+/* Groups and nests as loops. The last axis that is not of length 1 runs along the vector lanes:
+ * whole vectors without masks, then what is left under a mask. */
+#include "backend/host/lower.h"
+#include "support/numeric.h"
+
+enum {
+    UNROLL = 4,
+    MOST_UNROLLED_COST = 8,
+    FEWEST_STREAMED_VECTORS = 16,
+};
+
+/* The loop along the lanes, for one index on each other axis. */
+typedef struct Sweep {
+    const Nest *nest;
+    Point point;
+    Node *lo, *hi;
+    int unroll;
+    Node **totals;        /* of the folds: [task][copy of the body] */
+    const Task *streamed; /* the store that is aligned, and passes the caches by if `streaming` */
+    Node *streaming;
+} Sweep;
+
+void lower_range(Lowering *l, const Type *type, int axis, Node **lo, Node **hi) {
+    bool in_strip = axis == 0 && l->strip_start;
+    *lo = in_strip ? l->strip_start : loop_index(l->b, 0);
+    *hi = in_strip ? l->strip_end : lower_scalar(l, type->axes[axis]);
+}
+
+int lower_open_axes(Lowering *l, const Type *type, int end, Point *point) {
+    static const char *const names[] = {"row", "i"};
+    int count = 0;
+    for (int axis = 0; axis < end; axis++) {
+        if (axis != point->lane_axis && !value_is_int(type->axes[axis], 1)) {
+            Node *lo = NULL;
+            Node *hi = NULL;
+            lower_range(l, type, axis, &lo, &hi);
+            point->index[axis] = loop_open_for(l->b, lo, hi, 1, names[axis > 0]);
+            count++;
+        }
+    }
+    return count;
+}
+
+void lower_close_axes(Lowering *l, int count) {
+    for (int i = 0; i < count; i++) {
+        loop_close(l->b);
+    }
+}
+
+static Buffer *result_buffer(const Lowering *l, const Task *task) {
+    return plan_tile(l->plan, op_result(task->op))->buffer;
+}
+
+static void fold_into(Lowering *l, const Op *reduction, Node *total, Point *point) {
+    Node *next = lower_evaluate(l, op_operand(reduction, 0), point);
+    Node *so_far = loop_get(l->b, total);
+    Node *folded = lower_reduction_step(l, reduction, so_far, next);
+    loop_set(l->b, total, point->mask ? loop_select(l->b, point->mask, folded, so_far) : folded);
+}
+
+static void run_tasks(Lowering *l, const Sweep *sweep, Point *point, int copy) {
+    for (size_t i = 0; i < sweep->nest->tasks.count; i++) {
+        const Task *task = sweep->nest->tasks.items[i];
+        const Op *op = task->op;
+        if (task->kind == TASK_STORE) {
+            lower_store(l, op, point, lower_evaluate(l, plan_accessed(op), point),
+                        task == sweep->streamed ? sweep->streaming : NULL);
+        } else if (task->kind == TASK_FOLD) {
+            fold_into(l, op, sweep->totals[i * UNROLL + copy], point);
+        } else if (!task->idle) {
+            Node *value = loop_named(lower_compute(l, op, point), op_result(op)->name);
+            map_put_pointer(&point->computed, op_result(op), value);
+            if (plan_in_memory(result_buffer(l, task))) {
+                lower_write_buffer(l, result_buffer(l, task), point, value);
+            }
+        }
+    }
+}
+
+static Point point_at(Lowering *l, const Sweep *sweep, Node *index, bool masked) {
+    LoopBuilder *b = l->b;
+    Point point = lower_point_like(&sweep->point);
+    point.index[point.lane_axis] = index;
+    Node *ramp = loop_ramp(b, l->cpu->lanes);
+    if (masked && sweep->streamed) {
+        Node *lanes = loop_add(b, ramp, loop_convert(b, index, LANE_I32));
+        point.mask = loop_binary(b, NODE_BELOW, lanes, loop_convert(b, sweep->hi, LANE_I32));
+    } else if (masked) {
+        point.mask =
+            loop_binary(b, NODE_LT, ramp, loop_convert(b, loop_sub(b, sweep->hi, index), LANE_I32));
+    }
+    if (masked) {
+        loop_named(point.mask, "mask");
+    }
+    return point;
+}
+
+static void run_at(Lowering *l, const Sweep *sweep, Node *index, bool masked, int copy) {
+    Point point = point_at(l, sweep, index, masked);
+    run_tasks(l, sweep, &point, copy);
+}
+
+static int64_t most_length(const Nest *nest, int axis) {
+    int64_t strip = axis == 0 ? nest->group->strip : 0;
+    return strip ? strip : axis_capacity(nest->tasks.items[0]->domain->axes[axis]);
+}
+
+static void sweep_plainly(Lowering *l, const Sweep *sweep) {
+    LoopBuilder *b = l->b;
+    int lanes = l->cpu->lanes;
+    int64_t width = (int64_t)lanes * sweep->unroll;
+    int64_t most = most_length(sweep->nest, sweep->point.lane_axis);
+    Node *length = loop_sub(b, sweep->hi, sweep->lo);
+    Node *rest = sweep->lo;
+    if (most > width || node_is_int(length, width)) {
+        rest = loop_named(loop_add(b, sweep->lo, loop_with(b, NODE_AND, length, -width)), "rest");
+        Node *index = loop_open_for(b, sweep->lo, rest, width, "j");
+        for (int copy = 0; copy < sweep->unroll; copy++) {
+            run_at(l, sweep, loop_with(b, NODE_ADD, index, (int64_t)copy * lanes), false, copy);
+        }
+        loop_close(b);
+    }
+    if (length->kind == NODE_CONST && length->integer % width == 0) {
+        return;
+    }
+    if (sweep->unroll > 1) {
+        bool whole = length->kind == NODE_CONST && length->integer % lanes == 0;
+        run_at(l, sweep, loop_open_for(b, rest, sweep->hi, lanes, "j"), !whole, 0);
+    } else {
+        loop_open_if(b, loop_binary(b, NODE_LT, rest, sweep->hi));
+        run_at(l, sweep, rest, true, 0);
+    }
+    loop_close(b);
+}
+
+/* Starts early enough, under a mask, that the store's whole vectors are aligned. */
+static void sweep_aligned(Lowering *l, const Sweep *sweep) {
+    LoopBuilder *b = l->b;
+    int lanes = l->cpu->lanes;
+    View view = lower_access_view(l, sweep->streamed->op);
+    Node *address = loop_convert(b, lower_address(l, &view, sweep->point.index), LANE_I64);
+    Node *element = loop_with(b, NODE_UNSIGNED_DIV, address, elem_bytes(view.elem));
+    Node *lo = loop_sub(b, loop_index(b, 0), loop_with(b, NODE_AND, element, lanes - 1));
+    lo = loop_select(b, sweep->streaming, lo, loop_index(b, 0));
+    Node *whole = loop_with(b, NODE_MAX, loop_with(b, NODE_SUB, sweep->hi, lanes - 1), 0);
+    loop_open_if(b, loop_binary(b, NODE_LT, loop_index(b, 0), sweep->hi));
+    Node *index = loop_open_for(b, lo, sweep->hi, lanes, "j");
+    loop_open_if(b, loop_binary(b, NODE_BELOW, index, whole));
+    run_at(l, sweep, index, false, 0);
+    loop_open_else(b);
+    run_at(l, sweep, index, true, 0);
+    lower_close_axes(l, 3);
+}
+
+static bool is_streamable(const Lowering *l, const Task *task) {
+    const Op *store = task->op;
+    const Value *tensor = op_operand(store, 0);
+    return plan_vector_axis(task->domain) == task->domain->rank - 1 &&
+           store->steps[tensor->type.rank - 1] == 1 && !op_attr(store, ATTR_ATOMIC) &&
+           !l->plan->read[tensor->index];
+}
+
+/* An output too large to stay in the caches need not be fetched before it is written. */
+static void choose_streamed(Lowering *l, Sweep *sweep) {
+    const Nest *nest = sweep->nest;
+    const Task *chosen = NULL;
+    int axis = sweep->point.lane_axis;
+    if (!l->cpu->streams || (axis == 0 && nest->group->strip) ||
+        most_length(nest, axis) < FEWEST_STREAMED_VECTORS * l->cpu->lanes) {
+        return;
+    }
+    for (size_t i = 0; i < nest->tasks.count; i++) {
+        const Task *task = nest->tasks.items[i];
+        if (task->kind == TASK_STORE) {
+            chosen = !chosen && is_streamable(l, task) ? task : chosen;
+        } else if (task->kind != TASK_MAP || plan_in_memory(result_buffer(l, task))) {
+            return;
+        }
+    }
+    if (!chosen) {
+        return;
+    }
+    const Value *tensor = op_operand(chosen->op, 0);
+    int64_t least =
+        int_min(l->cpu->l3_bytes / 2, 8 * l->cpu->l2_bytes) / elem_bytes(tensor->type.elem);
+    sweep->streaming =
+        loop_binary(l->b, NODE_LE, loop_index(l->b, least), l->tensors[tensor->index].elements);
+    sweep->streamed = node_is_int(sweep->streaming, false) ? NULL : chosen;
+    loop_named(sweep->streaming, "streaming");
+}
+
+/* Copies of a light body hide the latency of a fold, and the loop's own instructions. */
+static int choose_unroll(const Lowering *l, const Sweep *sweep) {
+    const Nest *nest = sweep->nest;
+    bool folds = false;
+    for (size_t i = 0; i < nest->tasks.count; i++) {
+        const Task *task = nest->tasks.items[i];
+        if (task->kind == TASK_MAP && op_has_trait(task->op, TRAIT_REDUCTION)) {
+            return 1;
+        }
+        folds = folds || task->kind == TASK_FOLD;
+    }
+    int64_t vectors = most_length(nest, sweep->point.lane_axis) / l->cpu->lanes;
+    bool fixed = sweep->hi->kind == NODE_CONST && sweep->hi->integer % l->cpu->lanes == 0;
+    bool light = nest->cost <= MOST_UNROLLED_COST && nest->size <= 2 * MOST_UNROLLED_COST;
+    return light && (fixed ? vectors >= UNROLL : folds && vectors >= 2 * UNROLL) ? UNROLL : 1;
+}
+
+static void finish_fold(Lowering *l, const Sweep *sweep, const Task *task, Node *const *totals) {
+    LoopBuilder *b = l->b;
+    Node *total = loop_get(b, totals[0]);
+    for (int copy = 1; copy < sweep->unroll; copy++) {
+        total = lower_reduction_step(l, task->op, total, loop_get(b, totals[copy]));
+    }
+    for (int distance = l->cpu->lanes / 2; distance > 0; distance /= 2) {
+        int order[MAX_LANES] = {0};
+        for (int lane = 0; lane < l->cpu->lanes; lane++) {
+            order[lane] = lane ^ distance;
+        }
+        total = lower_reduction_step(l, task->op, total, loop_shuffle(b, total, total, order));
+    }
+    Point point = sweep->point;
+    point.lane_axis = -1;
+    lower_write_buffer(l, result_buffer(l, task), &point,
+                       lower_reduction_end(l, task->op, loop_extract(b, total, loop_index(b, 0))));
+}
+
+static void run_sweep(Lowering *l, Sweep *sweep) {
+    const Nest *nest = sweep->nest;
+    sweep->totals = NEW_ARRAY(l->arena, Node *, nest->tasks.count * UNROLL);
+    for (size_t i = 0; i < nest->tasks.count; i++) {
+        const Task *task = nest->tasks.items[i];
+        for (int copy = 0; task->kind == TASK_FOLD && copy < sweep->unroll; copy++) {
+            Node *start = loop_splat(l->b, lower_reduction_start(l, task->op), l->cpu->lanes);
+            sweep->totals[i * UNROLL + copy] = loop_variable(l->b, start, "total");
+        }
+    }
+    if (sweep->streamed) {
+        sweep_aligned(l, sweep);
+    } else {
+        sweep_plainly(l, sweep);
+    }
+    for (size_t i = 0; i < nest->tasks.count; i++) {
+        if (nest->tasks.items[i]->kind == TASK_FOLD) {
+            finish_fold(l, sweep, nest->tasks.items[i], &sweep->totals[i * UNROLL]);
+        }
+    }
+}
+
+static void lower_loops(Lowering *l, const Nest *nest) {
+    const Task *first = nest->tasks.items[0];
+    const Type *domain = first->domain;
+    Sweep sweep = {.nest = nest, .point = lower_origin(l)};
+    sweep.point.lane_axis = first->kind == TASK_PACK ? 1 : plan_vector_axis(domain);
+    if (sweep.point.lane_axis < 0) {
+        run_tasks(l, &sweep, &sweep.point, 0);
+        return;
+    }
+    lower_range(l, domain, sweep.point.lane_axis, &sweep.lo, &sweep.hi);
+    choose_streamed(l, &sweep);
+    sweep.unroll = choose_unroll(l, &sweep);
+    int loops = lower_open_axes(l, domain, domain->rank, &sweep.point);
+    run_sweep(l, &sweep);
+    lower_close_axes(l, loops);
+}
+
+static void lower_nest(Lowering *l, const Nest *nest) {
+    uint32_t first_line = UINT32_MAX;
+    uint32_t last_line = 0;
+    for (size_t i = 0; i < nest->tasks.count; i++) {
+        const Task *task = nest->tasks.items[i];
+        if (!task->idle) {
+            first_line = (uint32_t)int_min(first_line, task->op->loc.line);
+            last_line = (uint32_t)int_max(last_line, task->op->loc.line);
+        }
+    }
+    if (first_line > last_line) {
+        return;
+    }
+    loop_comment(l->b, first_line == last_line
+                           ? arena_printf(l->arena, "Line %u", first_line)
+                           : arena_printf(l->arena, "Lines %u to %u", first_line, last_line));
+    const Task *first = nest->tasks.items[0];
+    if (first->kind != TASK_STORE && result_buffer(l, first)->panel_width) {
+        lower_clear_last_panel(l, result_buffer(l, first));
+    }
+    switch (first->kind) {
+    case TASK_PRODUCT: lower_product(l, first); break;
+    case TASK_TRANSPOSE: lower_transpose(l, first); break;
+    default: lower_loops(l, nest); break;
+    }
+}
+
+void lower_group(Lowering *l, const Group *group) {
+    LoopBuilder *b = l->b;
+    if (group->strip) {
+        Node *rows = lower_scalar(l, group->rows);
+        l->strip_start = loop_open_for(b, loop_index(b, 0), rows, group->strip, "strip");
+        l->strip_end = loop_with(b, NODE_ADD, l->strip_start, group->strip);
+        if (group->strip > 1) {
+            l->strip_end = loop_binary(b, NODE_MIN, l->strip_end, rows);
+        }
+        loop_named(l->strip_end, "strip_end");
+    }
+    for (size_t i = 0; i < group->nests.count; i++) {
+        lower_nest(l, group->nests.items[i]);
+    }
+    if (group->strip) {
+        loop_close(b);
+        l->strip_start = NULL;
+        l->strip_end = NULL;
+    }
+}
+
+void lower_copy(Lowering *l, const Buffer *from, const Buffer *to) {
+    const Type *type = &from->first->type;
+    Sweep sweep = {.point = lower_origin(l)};
+    int axis = plan_vector_axis(type);
+    sweep.point.lane_axis = axis;
+    int loops = lower_open_axes(l, type, type->rank, &sweep.point);
+    Point point = sweep.point;
+    if (axis >= 0) {
+        lower_range(l, type, axis, &sweep.lo, &sweep.hi);
+        point =
+            point_at(l, &sweep, loop_open_for(l->b, sweep.lo, sweep.hi, l->cpu->lanes, "j"), true);
+    }
+    lower_write_buffer(l, to, &point, lower_read_buffer(l, from, &point));
+    lower_close_axes(l, loops + (axis >= 0));
+}
