@@ -34,6 +34,8 @@ void run_on_blocks(Builder *b, Opcode opcode, const View *elements, const View *
 void copy_view(Builder *b, const View *to, const View *from);
 void transpose_view(Builder *b, const View *to, const View *from);
 
+enum { MAX_INPUTS = 4 };
+
 /* An operand of an element-wise op: a view of the result's rank, unsqueezed, or else a scalar. */
 typedef struct Input {
     View view;
@@ -42,6 +44,8 @@ typedef struct Input {
 
 void lower_elementwise(Builder *b, const Op *op, const View *result, const Input *inputs);
 bool elementwise_may_overwrite(const Op *op, const Value *operand);
+/* A fused group, a strip at a time. */
+void lower_strips(Selector *selector, Builder *b, const Op *group);
 void lower_reduction(Builder *b, const Op *op, const View *result, const View *source);
 
 #endif

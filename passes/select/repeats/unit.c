@@ -1,8 +1,6 @@
 /* The hooks of the memory-to-memory vector unit. */
 #include "passes/select/repeats/repeats.h"
 
-enum { MAX_INPUTS = 4 };
-
 static void lower_iota(Builder *b, const View *result, Value *start) {
     View target = view_squeeze(b, result, result);
     Sweep sweep = sweep_over(&target);
@@ -41,6 +39,10 @@ static void lower_transpose(Selector *selector, Builder *b, const View *result, 
 }
 
 static bool lower(Selector *selector, Builder *b, const Op *op) {
+    if (op->kind == OP_FUSED) {
+        lower_strips(selector, b, op);
+        return true;
+    }
     Input inputs[MAX_INPUTS] = {0};
     for (size_t i = 0; i < op->operands.count; i++) {
         Value *operand = op_operand(op, i);

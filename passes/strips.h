@@ -1,0 +1,17 @@
+/* How a fused group is cut on a vector unit whose temporaries are in UB. */
+#ifndef NPUCC_PASSES_STRIPS_H
+#define NPUCC_PASSES_STRIPS_H
+
+#include "ir/ir.h"
+
+/* `length` elements along `axis`. Every strip starts on a block, in any type and in any tile that
+ * broadcasts to this one. */
+typedef struct Strip {
+    int axis;
+    int64_t length;
+} Strip;
+
+/* Its length is 0 if the tile is too small to cut. */
+Strip strip_of(const Type *tile);
+
+#endif
