@@ -82,7 +82,8 @@ static npucc_status run_passes(Compilation *compilation, Function *input) {
     compilation->passes = split_list(&context->scratch, compilation->options.passes);
     compilation->dumped = split_list(&context->scratch, compilation->options.dump_after);
     npucc_status status = check_pass_names(compilation, &compilation->passes, NULL);
-    if (status || (status = check_pass_names(compilation, &compilation->dumped, "all"))) {
+    status = status ? status : check_pass_names(compilation, &compilation->dumped, "all");
+    if (status) {
         return status;
     }
     PassObserver observer = {after_pass, compilation};
@@ -184,7 +185,8 @@ static npucc_status compile(npucc_context *context, npucc_kernel *kernel,
     }
     Function *input = NULL;
     status = obtain_input(&compilation, &input);
-    if (status || (status = apply_tile_sizes(context, kernel, &compilation.options.tiles))) {
+    status = status ? status : apply_tile_sizes(context, kernel, &compilation.options.tiles);
+    if (status) {
         return status;
     }
     if (kernel->engine != ENGINE_REFERENCE) {

@@ -89,6 +89,9 @@ static void add_simulation(json_t *report, Arena *arena, const Part *part, const
                                   timing->bound_fraction, "advice", json_text(timing->advice)));
     json_object_set_new(report, "pipes", pipes_json(arena, part->arch, timing));
     json_object_set_new(report, "bytes", traffic_json(arena, timing));
+    json_object_set_new(report, "gm_bytes", json_integer(timing->gm_bytes));
+    json_object_set_new(report, "l2_hit_rate", json_real(timing->l2_hit_rate));
+    json_object_set_new(report, "cube_macs", json_integer(timing->cube_macs));
     json_object_set_new(report, "memory", memories_json(part->arch, timing));
     json_object_set_new(report, "bank_conflict_cycles", json_integer(timing->bank_conflict_cycles));
     json_object_set_new(report, "sync",

@@ -65,7 +65,8 @@ static npucc_status simulate(npucc_context *context, npucc_launch *launch) {
         .print = print_sink(context),
         .timing = {given->profile, context->callbacks.progress, context->callbacks.user}};
     npucc_status status = check_cores(context, program, given->cores);
-    if (status || (status = parse_dump(context, given, &options.dump))) {
+    status = status ? status : parse_dump(context, given, &options.dump);
+    if (status) {
         return status;
     }
     if (launch->results) {

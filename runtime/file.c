@@ -143,12 +143,15 @@ static const char *follow_links(Arena *arena, const char *path) {
 
 /* Takes an unused name in `folder`: for the nameless file `*fd`, or for a new file. */
 static int claim_name(const char *folder, int *fd, char name[PATH_MAX]) {
+    const bool is_open = *fd >= 0;
     char self[32];
     snprintf(self, sizeof self, "/proc/self/fd/%d", *fd);
     for (int attempt = 0; attempt < NAME_ATTEMPTS; attempt++) {
         snprintf(name, PATH_MAX, "%s.npucc-%d-%d", folder, (int)gettid(), attempt);
-        if (*fd >= 0 ? linkat(AT_FDCWD, self, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0
-                     : (*fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) >= 0) {
+        if (!is_open) {
+            *fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        }
+        if (is_open ? linkat(AT_FDCWD, self, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0 : *fd >= 0) {
             return 0;
         }
         if (errno != EEXIST) {
