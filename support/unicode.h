@@ -1,0 +1,16 @@
+/* UTF-8, and how wide its characters are on a terminal. */
+#ifndef NPUCC_SUPPORT_UNICODE_H
+#define NPUCC_SUPPORT_UNICODE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum { REPLACEMENT_CHARACTER = 0xfffd };
+#define REPLACEMENT_UTF8 "\xef\xbf\xbd"
+
+/* The bytes in the first character of `text`, or 0 if it is not valid. `size` is not zero. */
+size_t utf8_decode(const char *text, size_t size, uint32_t *code);
+/* 0, 1 or 2 cells, in any locale. */
+int character_width(uint32_t code);
+
+#endif
