@@ -47,6 +47,7 @@ bool param_shape(const Param *param, const Argument *arguments, int64_t shape[MA
     bool empty = false;
     for (int axis = 0; axis < param->rank; axis++) {
         if (!size_evaluate(param->shape[axis], arguments, &shape[axis]) || shape[axis] < 0 ||
+            shape[axis] > MAX_TENSOR_BYTES ||
             __builtin_mul_overflow(span, int_max(shape[axis], 1), &span)) {
             return false;
         }

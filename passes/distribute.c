@@ -1,0 +1,407 @@
+/* Distribution: turn the kernel into the program that every block runs.
+ *
+ * Needs:      tile IR in which nothing traps implicitly.
+ * Guarantees: no `parallel` op. Each becomes a loop over this block's share of the iterations.
+ *             Other statements that store or print run on the first block alone, and what later
+ *             code needs from them passes through a workspace. An all-core sync separates
+ *             consecutive parallel loops, and any two phases that touch one tensor, one writing.
+ *             In a kernel that uses the Cube, work with no product is tagged for the AIVs.
+ * Fails:      never. */
+#include "passes/pass.h"
+
+/* Tiles that run at the same time come from this many rows of the grid, so that they share both
+ * operands of a product and the rows stay in L2 while the columns sweep past. */
+enum { BAND_ROWS = 8 };
+/* An int passes through i32 workspace elements in pieces of this size. */
+#define PIECE ((int64_t)1 << 31)
+enum { PIECES = 3 };
+
+typedef struct Phase {
+    bool *reads, *writes; /* by parameter */
+    bool parallel;
+} Phase;
+
+typedef struct Distributor {
+    Pass *pass;
+    Function *function;
+    size_t tensor_count;
+    Phase unsynced; /* all that has run since the last all-core sync */
+} Distributor;
+
+static bool contains(const Op *op, OpKind kind) {
+    for (int i = 0; i < op->body_count; i++) {
+        FOR_EACH_NESTED_OP (inner, op->bodies[i]) {
+            if (inner->kind == kind) {
+                return true;
+            }
+        }
+    }
+    return op->kind == kind;
+}
+
+static Phase phase_new(const Distributor *d) {
+    Arena *arena = d->pass->scratch;
+    return (Phase){NEW_ARRAY(arena, bool, d->tensor_count), NEW_ARRAY(arena, bool, d->tensor_count),
+                   false};
+}
+
+static void phase_add(Phase *phase, const Op *op) {
+    if (op->kind == OP_LOAD || op->kind == OP_STORE) {
+        (op->kind == OP_LOAD ? phase->reads : phase->writes)[op_operand(op, 0)->index] = true;
+    }
+    phase->parallel = phase->parallel || op->kind == OP_PARALLEL;
+    for (int i = 0; i < op->body_count; i++) {
+        FOR_EACH_OP (inner, op->bodies[i]) {
+            phase_add(phase, inner);
+        }
+    }
+}
+
+static void sync_before(Distributor *d, Builder *b) {
+    build_op(b, OP_SYNC_ALL, 0, NULL);
+    d->unsynced = phase_new(d);
+}
+
+/* Orders a top-level op after the earlier work that it depends on. */
+static void enter_phase(Distributor *d, Op *op) {
+    if (op->body_count == 0 && op->kind != OP_LOAD) {
+        return;
+    }
+    Phase phase = phase_new(d);
+    phase_add(&phase, op);
+    bool conflict = phase.parallel && d->unsynced.parallel;
+    for (size_t i = 0; i < d->tensor_count; i++) {
+        conflict = conflict || (d->unsynced.writes[i] && (phase.reads[i] || phase.writes[i])) ||
+                   (d->unsynced.reads[i] && phase.writes[i]);
+    }
+    if (conflict) {
+        Builder b = builder_before(d->function, op);
+        sync_before(d, &b);
+    }
+    phase_add(&d->unsynced, op);
+}
+
+static Value *build_query(Builder *b, OpKind kind) {
+    return build_value(b, kind, scalar_type(TYPE_INT), 0, NULL);
+}
+
+/* This worker's number, among groups or among all the AIVs. */
+static Value *build_worker(Builder *b, bool per_aiv) {
+    Value *block = build_query(b, OP_BLOCK_INDEX);
+    if (!per_aiv) {
+        return block;
+    }
+    Value *first = build_with(b, OP_MUL, block, AIVS_PER_GROUP);
+    return build_add(b, first, build_query(b, OP_SUB_BLOCK));
+}
+
+/* Inside a loop that runs, no trip count is zero. */
+static Value *build_by_count(Builder *b, OpKind kind, Value *value, Value *count) {
+    if (kind == OP_MOD && value_is_int(count, 1)) {
+        return build_int(b, 0);
+    }
+    Value *result = build_binary(b, kind, value, count);
+    if (result != value && value_producer(result, kind) && !value_is_const(count)) {
+        op_set_attr(b->function, result->op, ATTR_PROVEN, 1);
+    }
+    return result;
+}
+
+/* Splits a position in a grid into row and column, walking down each band of rows first. */
+static void build_banded(Builder *b, Value *position, Value **counts, Value **indices) {
+    Value *band_size = build_with(b, OP_MUL, counts[1], BAND_ROWS);
+    Value *top = build_with(b, OP_MUL, build_by_count(b, OP_DIV, position, band_size), BAND_ROWS);
+    Value *within = build_by_count(b, OP_MOD, position, band_size);
+    Value *rows = build_with(b, OP_MIN, build_sub(b, counts[0], top), BAND_ROWS);
+    indices[0] = build_add(b, top, build_by_count(b, OP_MOD, within, rows));
+    indices[1] = build_by_count(b, OP_DIV, within, rows);
+}
+
+static bool is_grid_of_products(const Op *op) {
+    size_t rank = op->operands.count / 3;
+    return rank >= 2 && !value_is_int(op_operand(op, 3 * rank - 1), 1) &&
+           !value_is_int(op_operand(op, 3 * rank - 4), 1) && contains(op, OP_MATMUL);
+}
+
+static void build_indices(Distributor *d, Builder *b, const Op *op, Value *position,
+                          Value **counts) {
+    size_t rank = op->operands.count / 3;
+    Value **indices = NEW_ARRAY(d->pass->scratch, Value *, rank);
+    size_t left = rank;
+    if (is_grid_of_products(op)) {
+        left -= 2;
+        Value *plane = left ? build_mul(b, counts[left], counts[left + 1]) : NULL;
+        build_banded(b, left ? build_by_count(b, OP_MOD, position, plane) : position, counts + left,
+                     indices + left);
+        position = left ? build_by_count(b, OP_DIV, position, plane) : position;
+        diag_remark(d->pass->diags, op->loc,
+                    "tiles run in bands of %d rows, so that operands stay in L2", BAND_ROWS);
+    }
+    while (left-- > 0) {
+        indices[left] = left ? build_by_count(b, OP_MOD, position, counts[left]) : position;
+        position = left ? build_by_count(b, OP_DIV, position, counts[left]) : position;
+    }
+    for (size_t i = 0; i < rank; i++) {
+        Value *offset = build_mul(b, indices[i], op_operand(op, 3 * i + 2));
+        value_replace(op->bodies[0]->arguments.items[i],
+                      build_add(b, op_operand(op, 3 * i), offset));
+    }
+}
+
+/* `outer` is the number of the enclosing parallel iteration, or NULL at the top level. */
+static void lower_parallel(Distributor *d, Op *op, Value *outer) {
+    Builder b = builder_before(d->function, op);
+    size_t rank = op->operands.count / 3;
+    Value **counts = NEW_ARRAY(d->pass->scratch, Value *, rank);
+    Value *total = build_int(&b, 1);
+    for (size_t i = 0; i < rank; i++) {
+        Value *length = build_sub(&b, op_operand(op, 3 * i + 1), op_operand(op, 3 * i));
+        counts[i] =
+            build_binary(&b, OP_CDIV, build_with(&b, OP_MAX, length, 0), op_operand(op, 3 * i + 2));
+        total = build_mul(&b, total, counts[i]);
+    }
+    bool per_aiv = !outer && d->function->uses_cube && !contains(op, OP_MATMUL);
+    Value *first = outer ? build_int(&b, 0) : build_worker(&b, per_aiv);
+    Value *stride = outer ? build_int(&b, 1) : build_query(&b, OP_BLOCK_COUNT);
+    Builder body;
+    Value *position = build_for(
+        &b, first, total, build_with(&b, OP_MUL, stride, per_aiv ? AIVS_PER_GROUP : 1), &body);
+    Op *loop = position->op;
+    position->name = "iteration";
+    loop->attrs = op->attrs;
+    loop->core = per_aiv ? CORE_AIV : CORE_ANY;
+    op_set_attr(d->function, loop, ATTR_INDEPENDENT, 1);
+
+    Value *number = position;
+    if (outer) {
+        const int64_t spread = 1000003; /* numbers that collide only hide a conflict */
+        number =
+            build_with(&body, OP_MOD,
+                       build_add(&body, build_with(&body, OP_MUL, outer, spread), position), PIECE);
+    }
+    build_op(&body, OP_ITERATION, 1, &number);
+    build_indices(d, &body, op, position, counts);
+    FOR_EACH_OP_SAFE (inner, op->bodies[0]) {
+        if (inner->kind != OP_YIELD) {
+            op_remove(inner);
+            block_insert(body.block, body.before, inner);
+        }
+        if (inner->kind == OP_PARALLEL) {
+            lower_parallel(d, inner, number);
+        }
+    }
+    if (!outer) {
+        Value *none = build_int(&b, -1);
+        build_op(&b, OP_ITERATION, 1, &none);
+    }
+    op_remove(op);
+}
+
+static Value *add_workspace(Distributor *d, const Type *type) {
+    Function *function = d->function;
+    Param param = {.name = arena_printf(function->arena, "passed_%zu_", function->params.count),
+                   .kind = PARAM_WORKSPACE,
+                   .elem = type->elem,
+                   .rank = 0};
+    for (int axis = 0; axis < type->rank; axis++) {
+        SizeExpr *size = NEW(function->arena, SizeExpr);
+        size->value = axis_capacity(type->axes[axis]);
+        param.shape[param.rank++] = size;
+    }
+    return function_add_param(function, param);
+}
+
+/* Loads or (given a value) stores the corner of a workspace that starts at `first`. */
+static Value *access_workspace(Builder *b, Value *workspace, int64_t first, Type type,
+                               Value *stored) {
+    Op *op = build_op(b, stored ? OP_STORE : OP_LOAD, 1, &workspace);
+    int64_t *steps = NEW_ARRAY(b->function->arena, int64_t, MAX_TENSOR_RANK);
+    for (int axis = 0; axis < workspace->type.rank; axis++) {
+        steps[axis] = type.kind == TYPE_TILE;
+        op_add_operand(b->function, op, build_int(b, first));
+    }
+    op->steps = steps;
+    op_set_attr(b->function, op, ATTR_PROVEN, 1);
+    if (stored) {
+        op_add_operand(b->function, op, stored);
+    }
+    return stored ? NULL : op_add_result(b->function, op, type);
+}
+
+/* Where the first block leaves values, and where every block picks them up. */
+typedef struct Handover {
+    Block *guarded;
+    Builder send, receive;
+    Map received;
+} Handover;
+
+static Value *receive(Distributor *d, Handover *h, Value *value);
+
+static Value *pass_scalar(Distributor *d, Handover *h, Value *value) {
+    Value *pieces = build_int(&h->send, PIECES);
+    bool real = value->type.kind == TYPE_FLOAT;
+    Type holder = tile_type(real ? ELEM_F32 : ELEM_I32, 1, &pieces);
+    Value *workspace = add_workspace(d, &holder);
+    if (real) {
+        access_workspace(&h->send, workspace, 0, value->type, value);
+        return access_workspace(&h->receive, workspace, 0, value->type, NULL);
+    }
+    bool truth = value->type.kind == TYPE_BOOL;
+    Value *rest = truth ? build_cast(&h->send, value, ELEM_I32) : value;
+    Value *sum = build_int(&h->receive, 0);
+    int64_t weight = 1;
+    for (int i = 0; i < PIECES; i++) {
+        bool last = i == PIECES - 1;
+        access_workspace(&h->send, workspace, i, rest->type,
+                         last ? rest : build_with(&h->send, OP_MOD, rest, PIECE));
+        Value *piece = access_workspace(&h->receive, workspace, i, rest->type, NULL);
+        sum = build_add(&h->receive, sum, build_with(&h->receive, OP_MUL, piece, weight));
+        if (!last) {
+            rest = build_with(&h->send, OP_DIV, rest, PIECE);
+            weight *= PIECE;
+        }
+    }
+    return truth ? build_with(&h->receive, OP_NE, sum, 0) : sum;
+}
+
+/* A tile of a higher rank than a tensor can have has axes of length 1 to drop. */
+static Type without_unit_axes(Type type) {
+    int rank = 0;
+    for (int axis = 0; axis < type.rank; axis++) {
+        if (!value_is_int(type.axes[axis], 1) || (rank == 0 && axis == type.rank - 1)) {
+            type.axes[rank++] = type.axes[axis];
+        }
+    }
+    type.rank = rank;
+    return type;
+}
+
+static Value *pass_tile(Distributor *d, Handover *h, Value *value) {
+    bool truth = value->type.elem == ELEM_BOOL;
+    Value *sent = truth ? build_cast(&h->send, value, ELEM_F32) : value;
+    Type type = sent->type;
+    for (int axis = 0; axis < type.rank; axis++) {
+        type.axes[axis] = receive(d, h, type.axes[axis]);
+    }
+    Type flat = without_unit_axes(sent->type);
+    if (flat.rank > MAX_TENSOR_RANK) {
+        diag_error(
+            d->pass->diags, value->op->loc,
+            "a tile with more than %d axes cannot pass from sequential code to a parallel loop",
+            MAX_TENSOR_RANK);
+        return value;
+    }
+    Value *workspace = add_workspace(d, &flat);
+    access_workspace(&h->send, workspace, 0, flat,
+                     build_value(&h->send, OP_RESHAPE, flat, 1, &sent));
+    Value *loaded = access_workspace(&h->receive, workspace, 0, without_unit_axes(type), NULL);
+    loaded = build_value(&h->receive, OP_RESHAPE, type, 1, &loaded);
+    return truth ? build_binary(&h->receive, OP_NE, loaded, const_float(d->function, 0)) : loaded;
+}
+
+/* What stands for a value after the guarded code. */
+static Value *receive(Distributor *d, Handover *h, Value *value) {
+    if (value->kind != VALUE_RESULT || value->op->block != h->guarded) {
+        return value;
+    }
+    Value *copy = map_get_pointer(&h->received, value);
+    if (copy) {
+        return copy;
+    }
+    if (value->op->kind == OP_EXTENT) {
+        copy = build_extent(&h->receive, pass_scalar(d, h, value), axis_capacity(value));
+    } else {
+        copy = value_is_tile(value) ? pass_tile(d, h, value) : pass_scalar(d, h, value);
+    }
+    copy->name = value->name;
+    map_put_pointer(&h->received, value, copy);
+    return copy;
+}
+
+static void receive_axes(Distributor *d, Handover *h, const ValueList *values) {
+    for (size_t i = 0; i < values->count; i++) {
+        Type *type = &values->items[i]->type;
+        for (int axis = 0; type->kind == TYPE_TILE && axis < type->rank; axis++) {
+            type->axes[axis] = receive(d, h, type->axes[axis]);
+        }
+    }
+}
+
+static void hand_over(Distributor *d, Op *guard, Builder send) {
+    Op *rest = guard->next;
+    Handover h = {
+        guard->bodies[0], send, builder_after(d->function, guard), {.arena = d->pass->scratch}};
+    h.receive.core = CORE_ANY;
+    for (Op *op = rest; op; op = op_walk_next(d->function->body, op)) {
+        for (size_t i = 0; i < op->operands.count; i++) {
+            op->operands.items[i] = receive(d, &h, op_operand(op, i));
+        }
+        receive_axes(d, &h, &op->results);
+        if (op->body_count) {
+            receive_axes(d, &h, &op->bodies[0]->arguments);
+        }
+    }
+}
+
+static bool every_block_can_compute(const Op *op, const Block *guarded) {
+    bool scalar = op->kind == OP_REQUIRE ||
+                  (op_is_pure(op) && !op_attr(op, ATTR_PROVEN) && !value_is_tile(op_result(op)));
+    for (size_t i = 0; scalar && i < op->operands.count; i++) {
+        const Value *operand = op_operand(op, i);
+        scalar = operand->kind != VALUE_RESULT || operand->op->block != guarded;
+    }
+    return scalar;
+}
+
+/* Moves the ops from `first` up to `end` under a test for the first worker. */
+static void guard_segment(Distributor *d, Op *first, Op *end, bool has_product) {
+    Builder b = {d->function, d->function->body, end, first->loc, CORE_ANY};
+    bool per_aiv = d->function->uses_cube && !has_product;
+    Builder at_first = builder_before(d->function, first);
+    Builder then;
+    Op *guard = build_if(&b, build_with(&at_first, OP_EQ, build_worker(&at_first, per_aiv), 0),
+                         &then, NULL);
+    guard->core = per_aiv ? CORE_AIV : CORE_ANY;
+    for (Op *op = first, *next = NULL; op != guard; op = next) {
+        next = op->next;
+        if (!every_block_can_compute(op, then.block)) {
+            op_remove(op);
+            block_insert(then.block, then.before, op);
+        }
+    }
+    hand_over(d, guard, then);
+}
+
+static void guard_sequential_code(Distributor *d) {
+    for (Op *first = d->function->body->first; first;) {
+        bool acts = false;
+        bool has_product = false;
+        Op *end = first;
+        for (; end && end->kind != OP_PARALLEL; end = end->next) {
+            acts = acts || contains(end, OP_STORE) || contains(end, OP_PRINT);
+            has_product = has_product || contains(end, OP_MATMUL);
+        }
+        if (acts) {
+            guard_segment(d, first, end, has_product);
+        }
+        first = end ? end->next : NULL;
+    }
+}
+
+bool pass_distribute(Pass *pass) {
+    Distributor d = {.pass = pass, .function = pass->function};
+    size_t errors = pass->diags->error_count;
+    FOR_EACH_OP (op, d.function->body) {
+        d.function->uses_cube = d.function->uses_cube || contains(op, OP_MATMUL);
+    }
+    guard_sequential_code(&d);
+    d.tensor_count = d.function->params.count;
+    d.unsynced = phase_new(&d);
+    FOR_EACH_OP_SAFE (op, d.function->body) {
+        enter_phase(&d, op);
+        if (op->kind == OP_PARALLEL) {
+            lower_parallel(&d, op, NULL);
+        }
+    }
+    return pass->diags->error_count == errors;
+}
