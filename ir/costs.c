@@ -7,7 +7,7 @@ const Costs costs_2201 = {
     .launch = 900,                   /* fitted: task less core time, one core */
     .launch_per_block = 200,         /* fitted: the same, all cores */
     .queue_depth = 32,               /* documented for MTE1 and M, assumed for the rest */
-    .dispatch = 2,                   /* assumed */
+    .dispatch = 3,                   /* fitted: scalar times of the hand-written rows */
     .scalar_load = 14,               /* fitted: add-c0 */
     .scalar_cache_bytes = {[CORE_AIV] = 32768, [CORE_AIC] = 16384}, /* documented */
     .flag_latency = 2,               /* assumed */
@@ -29,7 +29,7 @@ const Costs costs_2201 = {
         .sector_bytes = 512,         /* documented */
         .ragged_refetch = true,      /* fitted: rows of odd length */
         .write_weight = 1.65,        /* fitted: add-c4 */
-        .least_request_bytes = 200,  /* fitted: copy-ub-s8 */
+        .least_request_bytes = {[CORE_AIV] = 200, [CORE_AIC] = 200}, /* fitted: copy-ub-s8 */
         .crowded_bytes = {[CORE_AIV] = 335, [CORE_AIC] = 335}, /* fitted: copy-ub-s7, copy-l1-s6 */
     },
     .local_copy = {2, 36},           /* fitted: MTE1 times of mm-hl-c0 and c1 */
@@ -54,7 +54,7 @@ const Costs costs_3510 = {
     .launch = 1100,                  /* fitted: task less core time */
     .launch_per_block = 3,           /* fitted: the same, all cores */
     .queue_depth = 32,               /* assumed, as on 220x */
-    .dispatch = 2,                   /* assumed */
+    .dispatch = 3,                   /* fitted: scalar times of the hand-written rows */
     .scalar_load = 12,               /* fitted: add-c0 */
     .scalar_cache_bytes = {[CORE_AIV] = 32768, [CORE_AIC] = 32768}, /* documented */
     .flag_latency = 2,               /* assumed */
@@ -65,7 +65,6 @@ const Costs costs_3510 = {
         .read_rate = 92,             /* fitted with the next: mm rows, by burst length */
         .burst = 0.3,
         .write_rate = 84,            /* fitted: FixPipe times of the mm rows */
-        .miss_request = 5,           /* fitted: copy-l1-s1 and s7 */
         .hit_latency = 500,          /* fitted: mm-hl-c0 and c2 */
         .miss_latency = 600,         /* fitted: add-c1 */
         .write_latency = 180,        /* assumed, as on 220x */
@@ -75,6 +74,7 @@ const Costs costs_3510 = {
         .l2_gigabytes_per_second = 5400, /* fitted: copy-ub-s6 */
         .sector_bytes = 128,         /* fitted: copy-l1-s1 */
         .write_weight = 1.35,        /* fitted: add, gelu and nd2nz */
+        .least_request_bytes = {[CORE_AIC] = 155}, /* fitted: copy-l1-s1 and s7 */
         .crowded_bytes = {[CORE_AIC] = 290}, /* fitted: copy-l1-s6; copy-ub-s7 shows no loss */
     },
     .local_copy = {2, 25},           /* fitted: MTE1 times of mm-hl-c0 and c2 */

@@ -34,10 +34,10 @@ typedef struct PortCosts {
 typedef struct SharedCosts {
     double gm_efficiency; /* of the part's nominal peak */
     int l2_gigabytes_per_second;
-    int sector_bytes;              /* what a miss brings into L2 */
-    bool ragged_refetch;           /* a miss for part of a block does not leave its line valid */
-    double write_weight;           /* a byte written to GM takes as long as this many read */
-    int least_request_bytes;       /* a shorter read of GM takes as long as this */
+    int sector_bytes;    /* what a miss brings into L2 */
+    bool ragged_refetch; /* a miss for part of a block does not leave its line valid */
+    double write_weight; /* a byte written to GM takes as long as this many read */
+    int least_request_bytes[CORE_COUNT]; /* a shorter read of GM takes as long as this */
     int crowded_bytes[CORE_COUNT]; /* ...or this, while another core's is bypassing L2 there */
 } SharedCosts;
 

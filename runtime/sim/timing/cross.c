@@ -136,7 +136,7 @@ bool cross_wait(Model *model, CoreState *core, const Job *job, Signal *signal) {
     if (round->sets < channel->sender_count) {
         return false;
     }
-    *signal = (Signal){round->time, round->last_core, round->last_pipe};
+    *signal = (Signal){round->time, channel->latency, round->last_core, round->last_pipe};
     end->count++;
     if (++round->waits == channel->receiver_count) {
         *round = (Round){0};

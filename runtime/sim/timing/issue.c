@@ -34,8 +34,9 @@ bool model_step(Model *model, CoreState *core, Issue *issue) {
 void core_spend(Model *model, CoreState *core, int64_t cycles) {
     PipeState *scalar = &core->pipes[PIPE_S];
     if (model->result->profile) {
-        profile_add_activity(model->result->profile, core->unit.core, PIPE_S, scalar->free,
-                             scalar->free + cycles);
+        uint32_t instr = core->unit.next - (core->unit.next > 0);
+        profile_add(model->result->profile, core->number,
+                    (Span){scalar->free, scalar->free + cycles, instr, PIPE_S, .issues = true});
     }
     scalar->free += cycles;
     scalar->done = scalar->free;
@@ -179,7 +180,8 @@ static void stall_until(Model *model, CoreState *core, int64_t time, Pipe cause)
     if (model->result->profile && core->held_pipe == PIPE_ALL) {
         profile_add(model->result->profile, core->number,
                     (Span){scalar->free, time, core->held.instr, PIPE_S, true,
-                           (uint8_t)core->number, (uint8_t)cause});
+                           (uint8_t)core->number, (uint8_t)cause,
+                           (uint16_t)model->costs->flag_latency});
     }
     scalar->done = scalar->free = int_max(scalar->free, time);
 }

@@ -1,5 +1,6 @@
-/* L2 is one write-back cache with least-recently-used replacement, which starts empty. GM and L2
- * each serve transfers first come, first served, at their rate. */
+/* L2 is one write-back cache with least-recently-used replacement, which starts empty. Reads, from
+ * L2 or GM, and writes to GM stand in one queue, first come, first served; writes to L2 in another.
+ */
 #include "runtime/sim/timing/memory.h"
 
 #include "runtime/sim/scalar.h"
@@ -8,10 +9,11 @@
 #include <math.h>
 
 enum { PAGE_LINES = 512, GENERATION_LINES = 256, QUARTER_BYTES = L2_LINE_BYTES / 4 };
+enum { WHOLE_LINE = 15, FETCHED_ONCE = 16 };
 
 typedef struct Line {
     uint32_t generation; /* resident unless it is older than the oldest */
-    uint8_t valid;       /* a bit per quarter */
+    uint8_t valid;       /* a bit per quarter, and FETCHED_ONCE */
     bool dirty;
     uint8_t last_bypasser; /* a core's number plus 1 */
     int64_t arrives;       /* when the latest read of it from GM ends */
@@ -26,7 +28,7 @@ struct Region {
 typedef struct Demand {
     const Transfer *transfer;
     int64_t start;
-    int crowded_bytes;
+    Core kind;
     uint8_t core;
     double port_cycles;
     int64_t l2_bytes, gm_read_bytes, gm_charged_bytes, gm_written_bytes;
@@ -82,7 +84,7 @@ static Line *line_at(MemorySystem *memory, Region *region, uint64_t offset) {
 }
 
 /* Makes the line resident and the most recently used. */
-static void touch(MemorySystem *memory, Line *line, Demand *demand) {
+static inline void touch(MemorySystem *memory, Line *line, Demand *demand) {
     uint32_t newest = (uint32_t)memory->generations.count - 1;
     if (line->generation == newest) {
         return;
@@ -119,7 +121,7 @@ static int quarter_bytes(unsigned set) {
 }
 
 /* Reads bytes `first` to `end` of a line; true if they come from GM. */
-static bool read_line(MemorySystem *memory, Line *line, int first, int end, Demand *demand) {
+static inline bool read_line(MemorySystem *memory, Line *line, int first, int end, Demand *demand) {
     const SharedCosts *shared = &memory->costs->shared;
     unsigned wanted = quarters(first, end);
     bool cached = line->generation >= memory->oldest && (line->valid & wanted) == wanted;
@@ -132,20 +134,21 @@ static bool read_line(MemorySystem *memory, Line *line, int first, int end, Dema
         memory->hit_bytes += end - first;
         return line->arrives > demand->start;
     }
-    int least = shared->least_request_bytes;
+    int least = shared->least_request_bytes[demand->kind];
     unsigned fetched = wanted;
     if (demand->transfer->bypasses) {
         bool crowded = line->arrives > demand->start && line->last_bypasser != demand->core;
-        least = (int)int_max(least, crowded ? demand->crowded_bytes : 0);
+        least = (int)int_max(least, crowded ? shared->crowded_bytes[demand->kind] : 0);
         line->last_bypasser = demand->core;
     } else {
-        fetched = shared->sector_bytes == L2_LINE_BYTES ? 15U : wanted & ~(unsigned)line->valid;
+        fetched =
+            shared->sector_bytes == L2_LINE_BYTES ? WHOLE_LINE : wanted & ~(unsigned)line->valid;
         bool ragged = shared->ragged_refetch && !line->valid && (first | end) % BLOCK_BYTES != 0;
-        line->valid |= (uint8_t)(ragged ? wanted : fetched);
+        line->valid |= (uint8_t)(ragged ? FETCHED_ONCE : fetched);
     }
     demand->gm_read_bytes += quarter_bytes(fetched);
     demand->gm_charged_bytes += int_max(quarter_bytes(fetched), least);
-    double queue = fmax(memory->gm_free, (double)demand->start);
+    double queue = fmax(memory->queue_free, (double)demand->start);
     line->arrives = (int64_t)(queue + (double)demand->gm_charged_bytes / memory->gm_rate) +
                     memory->costs->port.miss_latency;
     return true;
@@ -203,8 +206,7 @@ Served memory_serve(MemorySystem *memory, const Transfer *transfer, int64_t star
         size_t pages = (size_t)(region->bytes / L2_LINE_BYTES / PAGE_LINES + 1);
         region->pages = NEW_ARRAY(memory->arena, Line *, pages);
     }
-    Demand demand = {transfer, start, costs->shared.crowded_bytes[kind], (uint8_t)(core + 1),
-                     .port_cycles = 0};
+    Demand demand = {transfer, start, kind, (uint8_t)(core + 1), .port_cycles = 0};
     for (int plane = 0; plane < transfer->planes; plane++) {
         int64_t offset = region_offset(transfer->address) + plane * transfer->plane_pitch;
         for (int burst = 0; burst < transfer->bursts; burst++) {
@@ -221,8 +223,10 @@ Served memory_serve(MemorySystem *memory, const Transfer *transfer, int64_t star
                         (double)demand.gm_written_bytes * costs->shared.write_weight) /
                        memory->gm_rate;
     double l2_cycles = (double)demand.l2_bytes / memory->l2_rate;
-    int64_t shared_end = (int64_t)fmax(reserve(&memory->gm_free, start, gm_cycles),
-                                       reserve(&memory->l2_free, start, l2_cycles));
+    double queued = gm_cycles + (transfer->writes ? 0 : l2_cycles);
+    int64_t shared_end =
+        (int64_t)fmax(reserve(&memory->queue_free, start, queued),
+                      reserve(&memory->writes_free, start, transfer->writes ? l2_cycles : 0));
     memory->gm_cycles += gm_cycles;
     memory->l2_cycles += l2_cycles;
     memory->gm_read_bytes += demand.gm_read_bytes;
@@ -238,6 +242,8 @@ Served memory_serve(MemorySystem *memory, const Transfer *transfer, int64_t star
     served.done =
         int_max(int_max(start + served.port_cycles, shared_end) + latency, demand.arrives);
     /* Requests stay in flight, so the engine may run a little ahead of the memory. */
-    served.free = int_max(start + served.port_cycles, served.done - latency - port->hit_latency);
+    served.free =
+        int_max(start + served.port_cycles,
+                int_max(shared_end, demand.arrives - port->miss_latency) - port->hit_latency);
     return served;
 }

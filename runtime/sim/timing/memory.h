@@ -28,7 +28,7 @@ typedef struct MemorySystem {
     Arena *arena;
     const Costs *costs;
     double gm_rate, l2_rate;
-    double gm_free, l2_free;
+    double queue_free, writes_free;
     Region *regions;
     size_t region_count;
     VEC(Generation) generations;

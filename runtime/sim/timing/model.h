@@ -47,6 +47,7 @@ typedef struct PipeState {
     int64_t free;       /* when the next job may start */
     int64_t done;       /* when everything started so far has ended */
     int64_t busy, work; /* cycles with a job in flight, and those that it would need alone */
+    int64_t trails;     /* the end of what the starting job follows under the unit flag */
     bool awaits_memory;
 } PipeState;
 
@@ -64,7 +65,7 @@ typedef struct UnitState {
 /* When a flag arrived, and from where. */
 typedef struct Signal {
     int64_t time;
-    int core;
+    int latency, core;
     Pipe pipe;
 } Signal;
 
@@ -131,8 +132,6 @@ void model_fail(Model *model, const CoreState *core, uint32_t instr, const char 
     PRINTF_LIKE(4, 5);
 void model_wake(Model *model, CoreState *core);
 void model_request(Model *model, Request request);
-/* Such as "AIV 3". */
-const char *model_core_name(Arena *arena, const Program *program, int number);
 
 /* issue.c: runs the scalar unit until it must wait; true if it moved. */
 bool core_issue(Model *model, CoreState *core);

@@ -19,13 +19,14 @@ static void record_wait(Model *model, CoreState *core, Pipe pipe, const Job *job
     if (model->result->profile) {
         profile_add(model->result->profile, core->number,
                     (Span){int_max(start, state->done), signal.time, job->instr, (uint8_t)pipe,
-                           true, (uint8_t)signal.core, (uint8_t)signal.pipe});
+                           true, (uint8_t)signal.core, (uint8_t)signal.pipe,
+                           (uint16_t)signal.latency});
     }
     state->free = int_max(start, signal.time);
     state->done = int_max(state->done, state->free);
 }
 
-/* The bits of an area's unit flags. An mmad needs them empty, and FixPipe full. */
+/* The state of an area's unit flags. An mmad needs them empty, and FixPipe full. */
 typedef struct UnitScan {
     bool ready;
     int64_t start, end;
@@ -66,7 +67,7 @@ static void flip_units(CoreState *core, Pipe pipe, const Job *job, int64_t start
 static void finish_work(Model *model, CoreState *core, Pipe pipe, Job *job, int64_t start,
                         Served served) {
     PipeState *state = &core->pipes[pipe];
-    int64_t delay = int_max(scan_units(model, core, pipe, job).end - served.free, 0);
+    int64_t delay = int_max(state->trails - served.free, 0);
     served.free += delay;
     served.done += delay;
     if (job->unit_flag == UNIT_FLAG_FLIP) {
@@ -91,6 +92,7 @@ static bool try_work(Model *model, CoreState *core, Pipe pipe, Job *job, int64_t
         return false;
     }
     start = int_max(start, units.start);
+    core->pipes[pipe].trails = units.end;
     if (job->kind == JOB_TRANSFER) {
         core->pipes[pipe].awaits_memory = true;
         model_request(model, (Request){start, core->number, pipe});
@@ -125,7 +127,8 @@ bool pipe_try(Model *model, CoreState *core, Pipe pipe, Job *job) {
             return false;
         }
         flag->up = false;
-        record_wait(model, core, pipe, job, start, (Signal){flag->time, core->number, job->peer});
+        record_wait(model, core, pipe, job, start,
+                    (Signal){flag->time, model->costs->flag_latency, core->number, job->peer});
         break;
     case JOB_WAIT_CROSS:
         if (!cross_wait(model, core, job, &signal)) {

@@ -2,6 +2,8 @@
 
 #include "support/numeric.h"
 
+#include <jansson.h>
+
 /* The first block is kept in most detail. */
 enum { FIRST_BLOCK_SPANS = 30000, OTHER_SPANS = 30000 };
 
@@ -39,7 +41,7 @@ static void widen_bins(Profile *profile) {
     profile->bin_cycles *= 2;
 }
 
-void profile_add_activity(Profile *profile, Core kind, Pipe pipe, int64_t start, int64_t end) {
+static void add_activity(Profile *profile, Core kind, Pipe pipe, int64_t start, int64_t end) {
     while (end / profile->bin_cycles >= ACTIVITY_BINS) {
         widen_bins(profile);
     }
@@ -60,12 +62,39 @@ void profile_add(Profile *profile, int core, Span span) {
     if (span.waits) {
         instr->stalled += span.end - span.start;
     } else {
-        instr->busy += span.end - span.start;
-        profile_add_activity(profile, track->kind, span.pipe, span.start, span.end);
+        instr->busy += span.issues ? 0 : span.end - span.start;
+        add_activity(profile, track->kind, span.pipe, span.start, span.end);
     }
-    if (track->spans.count < track->span_limit) {
+    Span *last = track->spans.count ? &track->spans.items[track->last_issue] : NULL;
+    if (span.issues && last && last->issues && last->end == span.start) {
+        last->end = span.end;
+    } else if (track->spans.count < track->span_limit) {
+        track->last_issue = span.issues ? track->spans.count : track->last_issue;
         VEC_PUSH(profile->arena, &track->spans, span);
     } else {
         track->cut_at = int_min(track->cut_at, span.start);
+    }
+}
+
+void profile_put_string(Text *out, const char *string) {
+    char *copy = arena_string(out->arena, string ? string : "");
+    size_t capacity = 6 * strlen(copy) + 2;
+    char *quoted = arena_alloc(out->arena, capacity, 1);
+    json_t *value = json_string(copy);
+    if (!value) {
+        /* Bytecode may hold names that are not UTF-8. */
+        for (char *at = copy; *at; at++) {
+            *at = (char)((unsigned char)*at < 0x80 ? *at : '?');
+        }
+        value = json_string(copy);
+    }
+    size_t length = json_dumpb(value, quoted, capacity, JSON_ENCODE_ANY);
+    json_decref(value);
+    for (size_t i = 0; i < length; i++) {
+        if (quoted[i] == '<') {
+            text_put(out, "\\u003c");
+        } else {
+            text_char(out, quoted[i]);
+        }
     }
 }

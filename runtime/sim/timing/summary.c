@@ -1,5 +1,6 @@
 /* The figures of a finished run, and what limits it. */
 #include "runtime/sim/timing/model.h"
+#include "runtime/sim/timing/profile.h"
 #include "support/numeric.h"
 
 #include <math.h>
@@ -148,6 +149,10 @@ void model_summarise(const Model *model) {
         }
     }
     result->roofline_us = least / megahertz;
+    if (result->profile) {
+        result->profile->end = totals.end;
+        memcpy(result->profile->least_cycles, model->least_cycles, sizeof model->least_cycles);
+    }
     measure_buffers(model->program, result);
     judge(model, &totals);
 }
