@@ -14,6 +14,10 @@ PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 600
 CMAKE_FLAGS ?=
 
+ifneq ($(origin LLVM),file)
+override CMAKE_FLAGS += -DNPUCC_LLVM_CONFIG=llvm-config-$(LLVM)
+endif
+
 BUILD_PACKAGES := build-essential cmake ninja-build pkgconf flex bison libjansson-dev \
     llvm-$(LLVM)-dev
 TEST_PACKAGES := libcmocka-dev llvm-$(LLVM)-tools python3-numpy python3-pytest python3-pip git \

@@ -58,7 +58,7 @@ static bool add_output(Checker *checker, size_t index, Precision precision) {
         output.expected.data = slot->golden.file.data;
     } else if (!reference) {
         return true;
-    } else if (index < reference->count && reference->slots[index].tensor.data &&
+    } else if (reference->slots[index].tensor.data &&
                same_shape(&slot->tensor, &reference->slots[index].tensor)) {
         output.against = "the reference";
         output.expected.data = reference->slots[index].tensor.data;
@@ -93,8 +93,9 @@ static void nudge_tensor(Arena *arena, const Tensor *tensor, void *data, uint64_
 /* The arguments after a run of the reference, or NULL if it faulted. Round 0 nudges nothing. */
 static const Argument *run_probe(const Checker *checker, Arena *arena, uint64_t round) {
     const npucc_launch *model = checker->reference ? checker->reference : checker->launch;
-    Argument *arguments = arena_copy(arena, model->arguments, model->count * sizeof *arguments);
+    Argument *arguments = NEW_ARRAY(arena, Argument, checker->function->params.count);
     for (size_t i = 0; i < model->count; i++) {
+        arguments[i] = model->arguments[i];
         const Param *param = launch_param(model, i);
         const Slot *slot = &model->slots[i];
         if (param_is_input(param) || param_is_output(param)) {
@@ -198,9 +199,12 @@ static npucc_status check(npucc_context *context, npucc_launch *launch,
         return fail(context, NPUCC_BAD_USAGE,
                     "only a launch that has run with data can be checked");
     }
+    if (reference && reference->count != launch->count) {
+        return fail(context, NPUCC_BAD_USAGE, "the reference has other parameters");
+    }
     const npucc_kernel *kernel = (reference ? reference : launch)->kernel;
     const Precision *precisions = NULL;
-    if (npucc_kernel_has_reference(kernel) && kernel->signature->params.count == launch->count) {
+    if (npucc_kernel_has_reference(kernel)) {
         checker.function = kernel->input;
         precisions = precision_of_params(&context->scratch, kernel->input);
     }

@@ -105,7 +105,11 @@ static npucc_status run_passes(Compilation *compilation, Function *input) {
     double start = seconds_now();
     kernel->program = program_from_ir(&kernel->arena, kernel->lowered, &context->diags);
     announce_step(context, kernel, "bytecode", start);
-    return kernel->program ? NPUCC_OK : NPUCC_REJECTED;
+    if (!kernel->program) {
+        return NPUCC_REJECTED;
+    }
+    kernel->signature = &kernel->program->signature;
+    return NPUCC_OK;
 }
 
 static npucc_status check_kernel_name(const Compilation *compilation) {

@@ -62,6 +62,9 @@ static npucc_status start_launch(npucc_context *context, npucc_launch *launch,
     size_t count = launch->kernel->signature->params.count;
     launch->slots = NEW_ARRAY(&launch->arena, Slot, count);
     launch->arguments = NEW_ARRAY(&launch->arena, Argument, count);
+    while (count && launch_param(launch, count - 1)->kind == PARAM_WORKSPACE) {
+        count--;
+    }
     launch->count = count;
     if (launch->kernel->partial) {
         return fail(context, NPUCC_BAD_USAGE, "a kernel compiled with --passes cannot run");

@@ -78,7 +78,7 @@ struct npucc_launch {
     Arena arena;
     npucc_kernel *kernel;
     LaunchOptions options;
-    size_t count; /* of parameters */
+    size_t count; /* of parameters, less the workspaces at the end, which vary with the target */
     Slot *slots;
     Argument *arguments;
     bool prepared, has_run;
