@@ -48,8 +48,9 @@ static bool fma_pays(const Contractor *c, const Op *sum, const Op *product, cons
     if (!value_is_tile(op_operand(product, 1))) {
         return is_spare(c, sum, product, addend);
     }
-    return is_spare(c, sum, product, op_operand(product, 0)) ||
-           is_spare(c, sum, product, op_operand(product, 1));
+    bool accumulates = addend->kind == VALUE_ARGUMENT && is_spare(c, sum, product, addend);
+    return !accumulates && (is_spare(c, sum, product, op_operand(product, 0)) ||
+                            is_spare(c, sum, product, op_operand(product, 1)));
 }
 
 static Value *contract_sum(const Contractor *c, Builder *b, const Op *op) {
@@ -97,6 +98,24 @@ static Value *contract_product(const Contractor *c, Builder *b, const Op *op) {
     return NULL;
 }
 
+/* Where zero itself is scaled, the slope must be known to leave it as it is. */
+static Value *contract_choice(const Contractor *c, Builder *b, const Op *op) {
+    Choice choice = choice_of(op);
+    bool keeps_if_true = choice.compare == OP_GE || choice.compare == OP_GT;
+    bool orders = keeps_if_true || choice.compare == OP_LT || choice.compare == OP_LE;
+    const Op *scaled = sole_feeder(c, op, keeps_if_true ? choice.if_false : choice.if_true, OP_MUL);
+    if (!orders || !scaled || !is_float(choice.right, 0) ||
+        (keeps_if_true ? choice.if_true : choice.if_false) != choice.left ||
+        op_operand(scaled, 0) != choice.left || value_is_tile(op_operand(scaled, 1)) ||
+        !isa_supports(c->arch, ISA_VLRELU, choice.left->type.elem, ELEM_NONE)) {
+        return NULL;
+    }
+    Value *slope = op_operand(scaled, 1);
+    bool keeps_zero = choice.compare == OP_GE || choice.compare == OP_LT ||
+                      (value_is_const(slope) && slope->real > 0 && slope->real <= 1);
+    return keeps_zero ? build_binary(b, OP_LEAKY_RELU, choice.left, slope) : NULL;
+}
+
 static Value *contract_op(void *state, Builder *b, Op *op) {
     Contractor *c = state;
     Value *result = op_result(op);
@@ -108,6 +127,8 @@ static Value *contract_op(void *state, Builder *b, Op *op) {
         joined = contract_sum(c, b, op);
     } else if (op->kind == OP_MUL) {
         joined = contract_product(c, b, op);
+    } else if (op->kind == OP_CHOOSE) {
+        joined = contract_choice(c, b, op);
     }
     if (joined) {
         map_put_pointer(&c->usages, joined, map_get_pointer(&c->usages, result));

@@ -150,7 +150,7 @@ static void gather_rows(Builder *b, View to, View from) {
     offsets.axes[lane].stride = 1;
     from.axes[lane].stride = 0;
     Sweep sweep = sweep_over(&to);
-    sweep.exact = ~0U;
+    sweep.exact = ALL_EXACT;
     sweep_add(&sweep, &to);
     sweep_add(&sweep, &from);
     sweep_add(&sweep, &offsets);

@@ -17,6 +17,7 @@ static const Forms forms[OP_KIND_COUNT] = {
     [OP_MAX] = {ISA_VMAX, ISA_VMAXS},
     [OP_SHIFT_LEFT] = {.with_scalar = ISA_VSHL},
     [OP_SHIFT_RIGHT] = {.with_scalar = ISA_VSHR},
+    [OP_LEAKY_RELU] = {.with_scalar = ISA_VLRELU},
     [OP_ABS] = {ISA_VABS},
     [OP_EXP] = {ISA_VEXP},
     [OP_LOG] = {ISA_VLN},

@@ -14,6 +14,8 @@ enum {
     START_CYCLES = 25, /* about what an instruction costs before its repeats; it only ranks plans */
 };
 
+#define ALL_EXACT (~0U) /* for Sweep.exact */
+
 typedef struct Instruction {
     Opcode opcode;
     Elem type, from;

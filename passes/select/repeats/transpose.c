@@ -106,13 +106,13 @@ static void transpose_in_pieces(Builder *b, View to, View from) {
     if (!rows_whole) {
         View padded = padded_scratch(&body, from, row_unit, column_unit);
         Builder bundle = build_bundle(&body, PIPE_V);
-        copy_rows(&bundle, &padded, &from, ~0U);
+        copy_rows(&bundle, &padded, &from, ALL_EXACT);
         from = padded;
     }
     View turned = padded_scratch(&body, to, column_unit, row_unit);
     transpose_patches(&body, &turned, &from);
     Builder bundle = build_bundle(&body, PIPE_V);
-    copy_rows(&bundle, &to, &turned, ~0U);
+    copy_rows(&bundle, &to, &turned, ALL_EXACT);
 }
 
 void transpose_view(Builder *b, const View *to, const View *from) {

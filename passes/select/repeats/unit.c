@@ -21,18 +21,10 @@ static void fill(Selector *selector, Builder *b, const View *to, Value *scalar) 
     (void)selector;
     View target = view_squeeze(b, to, to);
     Builder bundle = build_bundle(b, PIPE_V);
-    fill_rows(&bundle, &target, scalar, 0);
+    fill_rows(&bundle, &target, scalar, ALL_EXACT);
 }
 
-static void lower_transpose(Selector *selector, Builder *b, const View *result, View source) {
-    ViewAxis *last_two = &source.axes[source.rank - 2];
-    if (value_is_int(last_two[0].length, 1) || value_is_int(last_two[1].length, 1)) {
-        ViewAxis rows = last_two[0];
-        last_two[0] = last_two[1];
-        last_two[1] = rows;
-        copy(selector, b, result, &source);
-        return;
-    }
+static void lower_transpose(Builder *b, const View *result, View source) {
     View target = view_squeeze(b, result, result);
     source = view_squeeze(b, &source, &source);
     transpose_view(b, &target, &source);
@@ -56,7 +48,7 @@ static bool lower(Selector *selector, Builder *b, const Op *op) {
     if (op->kind == OP_IOTA) {
         lower_iota(b, &result, inputs[0].scalar);
     } else if (op->kind == OP_TRANSPOSE) {
-        lower_transpose(selector, b, &result, inputs[0].view);
+        lower_transpose(b, &result, inputs[0].view);
     } else if (op_has_trait(op, TRAIT_REDUCTION)) {
         lower_reduction(b, op, &result, &inputs[0].view);
     } else {
