@@ -29,6 +29,11 @@ int instr_effects(const Function *function, const Op *op, Effect effects[MAX_FIE
     return count;
 }
 
+bool effect_can_conflict(const Function *function, const Effect *effect) {
+    return effect->place->kind != OP_WINDOW ||
+           value_param(function, op_operand(effect->place, 0))->kind != PARAM_IN;
+}
+
 Op *unit_walk_next(const Op *unit, const Op *op) {
     if (unit->kind != OP_BUNDLE) {
         return NULL;

@@ -15,6 +15,8 @@ typedef struct Effect {
 
 /* Returns how many there are; none if the op is no instr. */
 int instr_effects(const Function *function, const Op *op, Effect effects[MAX_FIELDS]);
+/* Not if it is on a tensor that nothing writes. */
+bool effect_can_conflict(const Function *function, const Effect *effect);
 
 /* An instruction or a bundle: what is ordered as a whole. */
 static inline bool op_is_unit(const Op *op) {

@@ -1,0 +1,314 @@
+/* Finds a level's channels, shortest distance first.
+ *
+ * For distance d the level is walked d + 1 times with the channels found so far. In the last run
+ * each access looks back, lane by lane, for the latest access of the first run that it conflicts
+ * with and is not yet known to follow. Any path that could imply that edge is already in the
+ * clocks. */
+#include "passes/sync/sync.h"
+#include "support/numeric.h"
+
+#include <stdlib.h>
+
+/* A look back gives up after this much work and assumes a conflict, which keeps the pass linear. */
+enum { LOOK_BACK_BUDGET = 2048, BOX_TEST_COST = 32 };
+
+/* The accesses of one lane that read, or that write, one space, in program order. */
+typedef struct Trail {
+    const Access **entries;
+    size_t count;
+    size_t before_item; /* how many of them precede the current item, in the first walk */
+} Trail;
+
+typedef struct Hazard {
+    const Access *source, *sink;
+    bool peer;
+} Hazard;
+
+typedef struct Finder {
+    const Planner *planner;
+    Level *level;
+    Arena *arena;
+    VEC(Trail) trails;   /* grouped by space */
+    size_t *first_trail; /* by access: where its space's trails begin */
+    Clock *messages;     /* by access: what its lane would send after it in the first run */
+    Timeline timeline;
+    int distance;
+    VEC(Hazard) hazards; /* of the current item: the latest for each pair of lanes */
+} Finder;
+
+int channel_pool(const Channel *channel) {
+    if (channel->kind == CHANNEL_FLAG) {
+        return (int)channel->source * LANE_COUNT + (int)channel->sink;
+    }
+    if (channel->kind == CHANNEL_PAIR) {
+        return POOL_PAIR;
+    }
+    return lane_core(channel->sink) == CORE_AIC ? POOL_TO_AIC : POOL_TO_AIV;
+}
+
+Channel make_channel(const Planner *planner, Channel wish, bool peer) {
+    const Core core = lane_core(wish.sink);
+    if (peer || lane_core(wish.source) != core) {
+        wish.kind = peer ? CHANNEL_PAIR : CHANNEL_CROSS;
+        return wish;
+    }
+    if (wish.source == wish.sink) {
+        wish.kind = CHANNEL_BARRIER;
+    } else if (arch_allows_flag(planner->pass->arch, core, lane_pipe(wish.source),
+                                lane_pipe(wish.sink))) {
+        wish.kind = CHANNEL_FLAG;
+    } else {
+        wish.kind = CHANNEL_DRAIN;
+    }
+    if (wish.kind != CHANNEL_FLAG || wish.set_point < wish.wait_point) {
+        wish.distance = 0;
+    }
+    return wish;
+}
+
+static int trail_order(const Access *a, const Access *b) {
+    if (a->space != b->space) {
+        return a->space - b->space;
+    }
+    return a->lane != b->lane ? (int)a->lane - (int)b->lane : a->writes - b->writes;
+}
+
+static int by_trail(const void *left, const void *right) {
+    const Access *a = *(const Access *const *)left;
+    const Access *b = *(const Access *const *)right;
+    const int order = trail_order(a, b);
+    return order ? order : (a > b) - (a < b);
+}
+
+static void lay_trails(Finder *finder) {
+    const AccessList *accesses = &finder->level->accesses;
+    const Access **sorted = NEW_ARRAY(finder->arena, const Access *, accesses->count);
+    for (size_t i = 0; i < accesses->count; i++) {
+        sorted[i] = &accesses->items[i];
+    }
+    qsort((void *)sorted, accesses->count, sizeof *sorted, by_trail);
+    size_t first = 0;
+    for (size_t i = 0; i < accesses->count; i++) {
+        if (i > 0 && sorted[i]->space != sorted[i - 1]->space) {
+            first = finder->trails.count;
+        }
+        if (i == 0 || trail_order(sorted[i], sorted[i - 1]) != 0) {
+            VEC_PUSH(finder->arena, &finder->trails, (Trail){.entries = &sorted[i]});
+        }
+        VEC_LAST(&finder->trails).count++;
+        finder->first_trail[sorted[i] - accesses->items] = first;
+    }
+}
+
+static int32_t done_time(const Level *level, const Access *access) {
+    return timeline_time(level, 0, exit_point(access->item));
+}
+
+/* The lanes, by their bits, of which any of `observers` knows the work up to `time`. */
+static unsigned lanes_known(const Timeline *timeline, unsigned observers, int32_t time,
+                            bool both_aivs) {
+    unsigned known = 0;
+    for (; observers; observers &= observers - 1) {
+        const Clock *clock = &timeline->lanes[__builtin_ctz(observers)];
+        for (Lane lane = 0; lane < LANE_COUNT; lane++) {
+            known |= (unsigned)(clock->at[clock_column(lane, both_aivs)] >= time) << lane;
+        }
+    }
+    return known;
+}
+
+static bool is_ordered(const Finder *finder, Hazard hazard) {
+    const unsigned carriers = hazard.source->known_to | 1U << hazard.source->lane;
+    const unsigned observers = hazard.sink->follows | 1U << hazard.sink->lane;
+    unsigned direct = (hazard.source->known_to & observers) | (carriers & hazard.sink->follows);
+    if (hazard.peer) {
+        direct &= ~((1U << AIV_LANES) - 1); /* an AIV's lanes speak only for that AIV */
+    }
+    return direct || (carriers & lanes_known(&finder->timeline, observers,
+                                             done_time(finder->level, hazard.source), hazard.peer));
+}
+
+static const Access *look_back(const Finder *finder, Trail *trail, const Access *sink, bool peer) {
+    while (trail->before_item < trail->count &&
+           trail->entries[trail->before_item]->item < sink->item) {
+        trail->before_item++;
+    }
+    const size_t end = finder->distance ? trail->count : trail->before_item;
+    const size_t reach = LOOK_BACK_BUDGET / (sink->space >= MEMORY_COUNT ? BOX_TEST_COST : 1);
+    const int32_t known =
+        finder->timeline.lanes[sink->lane].at[clock_column(trail->entries[0]->lane, peer)];
+    for (size_t i = end; i > 0 && done_time(finder->level, trail->entries[i - 1]) > known; i--) {
+        const Access *source = trail->entries[i - 1];
+        if (end - i == reach) {
+            return trail->entries[end - reach / 2];
+        }
+        if (hazard_distance(finder->planner, finder->level, source, sink, peer) <=
+                finder->distance &&
+            !is_ordered(finder, (Hazard){source, sink, peer})) {
+            return source;
+        }
+    }
+    return NULL;
+}
+
+static void note_hazard(Finder *finder, Hazard hazard) {
+    for (size_t i = 0; i < finder->hazards.count; i++) {
+        Hazard *known = &finder->hazards.items[i];
+        if (known->peer == hazard.peer && known->source->lane == hazard.source->lane &&
+            known->sink->lane == hazard.sink->lane) {
+            *known = hazard.source->item > known->source->item ? hazard : *known;
+            return;
+        }
+    }
+    VEC_PUSH(finder->arena, &finder->hazards, hazard);
+}
+
+static void gather_hazards(Finder *finder, const Access *sink) {
+    const Level *level = finder->level;
+    if (finder->distance > 1 && (sink->slots <= 1 || sink->place->block != level->block)) {
+        return;
+    }
+    const bool has_peer = level->paired && sink->space != MEMORY_UB;
+    for (size_t i = finder->first_trail[sink - level->accesses.items];
+         i < finder->trails.count && finder->trails.items[i].entries[0]->space == sink->space;
+         i++) {
+        Trail *trail = &finder->trails.items[i];
+        const Access *kind = trail->entries[0];
+        for (int peer = 0; peer <= has_peer && (kind->writes || sink->writes); peer++) {
+            const Access *source = lanes_may_conflict(finder->planner, kind->lane, sink->lane,
+                                                      kind->writes && sink->writes, peer)
+                                       ? look_back(finder, trail, sink, peer)
+                                       : NULL;
+            if (source) {
+                note_hazard(finder, (Hazard){source, sink, peer});
+            }
+        }
+    }
+}
+
+/* A later source may already follow an earlier one, and a flag between cores orders more than one
+ * within a core. A barrier carries nothing, so it comes last. */
+static int hazard_priority(const Hazard *hazard) {
+    const Lane source = hazard->source->lane;
+    const Lane sink = hazard->sink->lane;
+    if (source == sink && !hazard->peer) {
+        return -1;
+    }
+    return 4 * hazard->source->item + 2 * (hazard->peer || lane_core(source) != lane_core(sink)) +
+           (lane_pipe(sink) == PIPE_S);
+}
+
+static void order_hazard(Finder *finder, Hazard hazard) {
+    Level *level = finder->level;
+    const Channel wish = {.source = hazard.source->lane,
+                          .sink = hazard.sink->lane,
+                          .set_point = exit_point(hazard.source->item),
+                          .wait_point = entry_point(hazard.sink->item),
+                          .distance = finder->distance};
+    const Channel channel = make_channel(finder->planner, wish, hazard.peer);
+    VEC_PUSH(finder->planner->arena, &level->channels, channel);
+    timeline_take(&finder->timeline, &channel,
+                  finder->messages[hazard.source - level->accesses.items]);
+}
+
+static size_t end_of_accesses(const Level *level, size_t item) {
+    return item + 1 < level->items.count ? level->items.items[item + 1].first_access
+                                         : level->accesses.count;
+}
+
+static void order_item(Finder *finder, size_t item) {
+    const Level *level = finder->level;
+    for (bool found = true; found;) {
+        for (size_t i = level->items.items[item].first_access; i < end_of_accesses(level, item);
+             i++) {
+            gather_hazards(finder, &level->accesses.items[i]);
+        }
+        found = finder->hazards.count > 0;
+        for (bool first = true; finder->hazards.count; first = false) {
+            Hazard *next = finder->hazards.items;
+            for (size_t i = 1; i < finder->hazards.count; i++) {
+                Hazard *other = &finder->hazards.items[i];
+                next = hazard_priority(other) > hazard_priority(next) ? other : next;
+            }
+            if (first || !is_ordered(finder, *next)) {
+                order_hazard(finder, *next);
+            }
+            *next = finder->hazards.items[--finder->hazards.count];
+        }
+    }
+}
+
+static void walk_run(Finder *finder, int run) {
+    const Level *level = finder->level;
+    Timeline *timeline = &finder->timeline;
+    for (size_t item = 0; item < level->items.count; item++) {
+        timeline_arrive(timeline, run, entry_point((int)item));
+        if (run == finder->distance) {
+            order_item(finder, item);
+        }
+        timeline_leave(timeline);
+        timeline_arrive(timeline, run, exit_point((int)item));
+        for (size_t i = level->items.items[item].first_access;
+             run == 0 && i < end_of_accesses(level, item); i++) {
+            finder->messages[i] = timeline_message(timeline, level->accesses.items[i].lane);
+        }
+        timeline_leave(timeline);
+    }
+}
+
+static int longest_distance(const Level *level) {
+    int64_t longest = level->repeats;
+    for (size_t i = 0; level->repeats && i < level->accesses.count; i++) {
+        const Access *access = &level->accesses.items[i];
+        if (access->place->block == level->block) {
+            longest = int_max(longest, access->slots);
+        }
+    }
+    return (int)int_min(longest, MAX_DISTANCE);
+}
+
+void find_channels(const Planner *planner, Level *level) {
+    Arena *arena = arena_open_scratch(planner->arena);
+    Finder finder = {.planner = planner,
+                     .level = level,
+                     .arena = arena,
+                     .first_trail = NEW_ARRAY(arena, size_t, level->accesses.count),
+                     .messages = NEW_ARRAY(arena, Clock, level->accesses.count)};
+    lay_trails(&finder);
+    const int longest = longest_distance(level);
+    for (; finder.distance <= longest; finder.distance++) {
+        finder.timeline = timeline_start(planner, level, arena);
+        for (int run = 0; run <= finder.distance; run++) {
+            walk_run(&finder, run);
+        }
+    }
+    arena_close_scratch(arena);
+}
+
+void summarise_level(const Planner *planner, Level *level) {
+    Arena *arena = arena_open_scratch(planner->arena);
+    Timeline timeline = timeline_start(planner, level, arena);
+    const int32_t start = timeline_time(level, 0, 0);
+    for (size_t item = 0; item < level->items.count; item++) {
+        timeline_arrive(&timeline, 0, entry_point((int)item));
+        for (size_t i = level->items.items[item].first_access; i < end_of_accesses(level, item);
+             i++) {
+            Access *access = &level->accesses.items[i];
+            access->follows |=
+                lanes_known(&timeline, access->follows | 1U << access->lane, start, false);
+        }
+        timeline_leave(&timeline);
+        timeline_arrive(&timeline, 0, exit_point((int)item));
+        timeline_leave(&timeline);
+    }
+    for (size_t i = 0; i < level->accesses.count; i++) {
+        Access *access = &level->accesses.items[i];
+        const unsigned carriers = access->known_to | 1U << access->lane;
+        for (Lane lane = 0; lane < LANE_COUNT; lane++) {
+            if (carriers & lanes_known(&timeline, 1U << lane, done_time(level, access), false)) {
+                access->known_to |= 1U << lane;
+            }
+        }
+    }
+    arena_close_scratch(arena);
+}

@@ -1,0 +1,233 @@
+/* Sync insertion: order the accesses that different pipes and cores make to the same bytes.
+ *
+ * Needs:      final buffer addresses. Allocation reuses memory, so hazards are found by byte range,
+ *             not by name.
+ * Guarantees: accesses that overlap, one of them a write, keep program order, across back edges and
+ *             branches too. Each wait has its set on every path, no id is set again before its wait
+ *             has passed, and no flag is left set. `sync_all` is expanded.
+ * Preserves:  the order and operands of existing instructions.
+ * Fails:      never; short of ids, it merges flags and then falls back to barriers.
+ */
+#include "passes/sync/sync.h"
+
+#include "support/numeric.h"
+
+/* What a phase gives up, pool by pool, until its ids fit. */
+typedef enum {
+    THRIFT_NONE,
+    THRIFT_STATEMENTS, /* from here on, top-level statements share ids, with a barrier after each */
+    THRIFT_HALF,       /* a level gets half of the pool */
+    THRIFT_THIRD,
+    THRIFT_ALL, /* all loops and branches share ids, and a level gets what they leave */
+} Thrift;
+
+typedef struct Phase {
+    Planner planner;
+    Thrift thrift[POOL_COUNT];
+    int taken[POOL_COUNT]; /* by the levels planned so far */
+} Phase;
+
+static int pool_size(const Pass *pass, int pool) {
+    const int usable = pass->arch->usable_event_ids;
+    const int limit = pass->options->event_id_limit;
+    const int flags = limit > 0 && limit < usable ? limit : usable;
+    return pool < POOL_TO_AIC ? flags : (int)ceil_div(pass->arch->usable_cross_ids * flags, usable);
+}
+
+static int item_ids(const Item *item, int pool) {
+    int ids = 0;
+    for (int arm = 0; arm < 2 && item->bodies[arm]; arm++) {
+        ids += item->bodies[arm]->all_ids[pool];
+    }
+    return ids;
+}
+
+static bool is_top(const Level *level) {
+    return !level->block->parent;
+}
+
+static bool should_isolate(const Phase *phase, const Level *level, const Item *item) {
+    for (int pool = 0; pool < POOL_TO_AIC; pool++) {
+        if (phase->thrift[pool] >= (is_top(level) ? THRIFT_STATEMENTS : THRIFT_ALL) &&
+            item_ids(item, pool)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Decides which items are isolated, drains the pipes after each, and adds up their ids. */
+static void count_inner_ids(const Phase *phase, Level *level) {
+    int shared[POOL_COUNT] = {0};
+    for (size_t i = 0; i < level->items.count; i++) {
+        Item *item = &level->items.items[i];
+        if (op_is_unit(item->op)) {
+            continue;
+        }
+        item->isolated = should_isolate(phase, level, item);
+        const bool ends_phase = is_top(level) && i + 1 == level->items.count;
+        bool drained[CORE_COUNT] = {false};
+        for (int pool = 0; pool < POOL_COUNT; pool++) {
+            const int ids = item_ids(item, pool);
+            if (!item->isolated || pool >= POOL_TO_AIC) {
+                level->all_ids[pool] += ids;
+                continue;
+            }
+            shared[pool] = (int)int_max(shared[pool], ids);
+            const Channel drain = {.kind = CHANNEL_DRAIN,
+                                   .source = (Lane)(pool / LANE_COUNT),
+                                   .sink = (Lane)(pool % LANE_COUNT),
+                                   .wait_point = exit_point((int)i),
+                                   .makeshift = true};
+            if (ids && !ends_phase && !drained[lane_core(drain.sink)]) {
+                drained[lane_core(drain.sink)] = true;
+                VEC_PUSH(phase->planner.arena, &level->channels, drain);
+            }
+        }
+    }
+    for (int pool = 0; pool < POOL_COUNT; pool++) {
+        level->all_ids[pool] += shared[pool];
+    }
+}
+
+/* `reserved` is what the other arm of the level's branch, and of those around it, has taken. */
+static int room_for(const Phase *phase, const Level *level, int pool, int reserved) {
+    const int size = pool_size(phase->planner.pass, pool);
+    switch (phase->thrift[pool]) {
+    case THRIFT_NONE:
+    case THRIFT_STATEMENTS: return size;
+    case THRIFT_HALF: return (size + 1) / 2;
+    case THRIFT_THIRD: return (size + 2) / 3;
+    case THRIFT_ALL: break;
+    }
+    if (pool >= POOL_TO_AIC) {
+        return size - phase->taken[pool];
+    }
+    const int left = size - reserved - level->all_ids[pool];
+    return is_top(level) ? left : left - left / 2;
+}
+
+static Level *plan_level(Phase *phase, Block *block, Op *first, const int reserved[POOL_COUNT]);
+
+static void adopt_accesses(const Phase *phase, Level *level, const Item *item, int arm) {
+    const AccessList *inner = &item->bodies[arm]->accesses;
+    for (size_t i = 0; i < inner->count; i++) {
+        Access access = inner->items[i];
+        access.arm = arm;
+        access.outer_loop = item->op->kind == OP_FOR ? item->op : access.outer_loop;
+        VEC_PUSH(phase->planner.arena, &level->accesses, access);
+    }
+}
+
+static void add_item(Phase *phase, Level *level, Op *op, const int reserved[POOL_COUNT]) {
+    Item item = {.op = op, .next = op->next, .first_access = level->accesses.count};
+    if (op_is_unit(op)) {
+        add_unit_accesses(&phase->planner, op, &level->accesses);
+    }
+    for (int arm = 0; arm < op->body_count && !op_is_unit(op); arm++) {
+        int taken[POOL_COUNT];
+        for (int pool = 0; pool < POOL_COUNT; pool++) {
+            taken[pool] = reserved[pool] + item_ids(&item, pool);
+        }
+        item.bodies[arm] = plan_level(phase, op->bodies[arm], op->bodies[arm]->first, taken);
+        adopt_accesses(phase, level, &item, arm);
+    }
+    for (size_t i = item.first_access; i < level->accesses.count; i++) {
+        level->accesses.items[i].item = (int)level->items.count;
+    }
+    if (level->accesses.count > item.first_access) {
+        VEC_PUSH(phase->planner.arena, &level->items, item);
+    }
+}
+
+/* Plans the ops from `first` to the end of the block or of the phase. */
+static Level *plan_level(Phase *phase, Block *block, Op *first, const int reserved[POOL_COUNT]) {
+    const Planner *planner = &phase->planner;
+    Level *level = NEW(planner->arena, Level);
+    level->block = block;
+    level->repeats = enclosing_loop(block) != NULL;
+    level->paired = planner->pass->function->uses_cube &&
+                    (!block->parent || op_core(block->parent) == CORE_ANY);
+    for (Op *op = first; op && op->kind != OP_SYNC_ALL; op = op->next) {
+        add_item(phase, level, op, reserved);
+    }
+    if (level->items.count == 0) {
+        return level;
+    }
+    count_inner_ids(phase, level);
+    find_channels(planner, level);
+    int room[POOL_COUNT];
+    for (int pool = 0; pool < POOL_COUNT; pool++) {
+        room[pool] = room_for(phase, level, pool, reserved[pool]);
+    }
+    fit_ids(planner, level, room);
+    for (int pool = 0; pool < POOL_COUNT; pool++) {
+        level->all_ids[pool] += level->own_ids[pool];
+        phase->taken[pool] += level->own_ids[pool];
+    }
+    if (!is_top(level)) {
+        summarise_level(planner, level);
+    }
+    return level;
+}
+
+/* Returns whether any pool overflowed, and so has to be planned with more thrift. */
+static bool tighten(Phase *phase, const Level *top) {
+    bool overflowed = false;
+    for (int pool = 0; pool < POOL_COUNT; pool++) {
+        if (top->all_ids[pool] > pool_size(phase->planner.pass, pool) &&
+            phase->thrift[pool] != THRIFT_ALL) {
+            phase->thrift[pool] = pool < POOL_TO_AIC ? phase->thrift[pool] + 1 : THRIFT_ALL;
+            overflowed = true;
+        }
+    }
+    return overflowed;
+}
+
+static void sync_phase(const Planner *planner, Op *first, int *serial) {
+    Pass *pass = planner->pass;
+    Phase phase = {.planner = *planner};
+    const int none[POOL_COUNT] = {0};
+    for (bool again = true; again;) {
+        phase.planner.arena = arena_open_scratch(pass->scratch);
+        memset(phase.taken, 0, sizeof phase.taken);
+        const Level *top = plan_level(&phase, pass->function->body, first, none);
+        again = tighten(&phase, top);
+        if (!again) {
+            insert_channels(pass, top, serial);
+        }
+        arena_close_scratch(phase.planner.arena);
+    }
+}
+
+static void insert_flags(Pass *pass) {
+    Planner planner = {.pass = pass};
+    planner_study(&planner);
+    int serial = 0;
+    for (Op *first = pass->function->body->first; first;) {
+        const Op *end = first;
+        while (end && end->kind != OP_SYNC_ALL) {
+            end = end->next;
+        }
+        sync_phase(&planner, first, &serial);
+        first = end ? end->next : NULL;
+    }
+}
+
+bool pass_sync(Pass *pass) {
+    const SyncMode mode = pass->options->sync;
+    if (mode == SYNC_FLAGS) {
+        insert_flags(pass);
+    } else if (mode == SYNC_BARRIERS) {
+        insert_barriers_everywhere(pass);
+    }
+    FOR_EACH_OP_SAFE (op, pass->function->body) {
+        if (op->kind == OP_SYNC_ALL) {
+            if (mode != SYNC_NONE) {
+                expand_sync_all(pass, op);
+            }
+            op_remove(op);
+        }
+    }
+    return true;
+}
