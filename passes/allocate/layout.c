@@ -117,11 +117,25 @@ static void choose_bank_phases(Cluster *cluster, int64_t period) {
     }
 }
 
-/* A plot starts at `phase` modulo `unit`. */
+typedef enum { SIDE_ANY, SIDE_LOW, SIDE_HIGH } Side;
+
 typedef struct Request {
     Plot *plot;
-    int64_t unit, phase;
+    int64_t unit; /* the banks' period for a plot that has a phase in it, else its alignment */
+    Side side;
 } Request;
+
+/* A result is written while the next operands are read, and meets them in a bank if it lies in the
+ * other half of the period and in the same slab. So the plots below a border between slabs start at
+ * the period's beginning, and those above it at its middle. */
+typedef struct Fit {
+    const Cluster *cluster;
+    int64_t period, border;
+    bool mirrored;       /* the two sides have traded places */
+    const Plot **placed; /* in order of address */
+    size_t placed_count;
+    int64_t strayed; /* bytes on the wrong side of the border */
+} Fit;
 
 static int64_t extent(const Plot *plot) {
     return plot->pitch * (plot->slots - 1) + plot->bytes;
@@ -129,15 +143,14 @@ static int64_t extent(const Plot *plot) {
 
 static Request make_request(Cluster *cluster, int index, int64_t period) {
     Plot *plot = &cluster->plots[index];
-    Request request = {plot, cluster->arch->memories[plot->newest->memory].alignment, 0};
+    Request request = {plot, cluster->arch->memories[plot->newest->memory].alignment, SIDE_ANY};
     if (plot->has_rival) {
         bool flip = false;
         bank_root(cluster->plots, index, &flip);
+        request.side = flip ? SIDE_HIGH : SIDE_LOW;
+    }
+    if (plot->has_rival || (period && plot->bytes >= period)) {
         request.unit = period;
-        request.phase = flip ? period / 2 : 0;
-    } else if (period && plot->bytes >= period) {
-        /* A write that runs a few blocks ahead of a read meets it in the same bank. */
-        request.unit = period / 2;
     }
     plot->pitch = round_up(plot->bytes, request.unit);
     return request;
@@ -168,65 +181,119 @@ static int by_length(const void *left, const void *right) {
     return longer ? longer : by_size(left, right);
 }
 
-static size_t drop_expired(const Plot **placed, size_t count, int position) {
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (placed[i]->span.last >= position) {
-            placed[kept++] = placed[i];
-        }
-    }
-    return kept;
+static int rivals_first(const void *left, const void *right) {
+    const int order =
+        ((const Request *)right)->plot->has_rival - ((const Request *)left)->plot->has_rival;
+    return order ? order : by_size(left, right);
 }
 
-/* `placed` is kept in order of address. */
-static bool fit_first(const Cluster *cluster, const Request *requests, const Plot **placed,
-                      bool sweeping) {
-    size_t count = 0;
-    for (int i = 0; i < cluster->plot_count; i++) {
-        const Request *request = &requests[i];
-        Plot *plot = request->plot;
-        count = sweeping ? drop_expired(placed, count, plot->span.first) : count;
-        const int64_t size = extent(plot);
-        int64_t address = request->phase;
-        for (size_t j = 0; j < count && placed[j]->address < address + size; j++) {
-            const Plot *other = placed[j];
-            const int64_t end = other->address + extent(other);
-            if (end > address && other->span.first <= plot->span.last &&
-                plot->span.first <= other->span.last) {
-                address = round_up(end - request->phase, request->unit) + request->phase;
-            }
+static void drop_expired(Fit *fit, int position) {
+    size_t kept = 0;
+    for (size_t i = 0; i < fit->placed_count; i++) {
+        if (fit->placed[i]->span.last >= position) {
+            fit->placed[kept++] = fit->placed[i];
         }
-        if (address + size > cluster->capacity) {
+    }
+    fit->placed_count = kept;
+}
+
+/* The lowest free address from `floor` on, in the given half of the period; -1 if there is none. */
+static int64_t find_gap(const Fit *fit, const Request *request, int64_t floor, bool second_half) {
+    const Plot *plot = request->plot;
+    const int64_t size = extent(plot);
+    const int64_t phase = second_half ? fit->period / 2 : 0;
+    int64_t address = floor + phase;
+    for (size_t i = 0; i < fit->placed_count && fit->placed[i]->address < address + size; i++) {
+        const Plot *other = fit->placed[i];
+        const int64_t end = other->address + extent(other);
+        if (end > address && other->span.first <= plot->span.last &&
+            plot->span.first <= other->span.last) {
+            address = round_up(end - phase, request->unit) + phase;
+        }
+    }
+    return address + size <= fit->cluster->capacity ? address : -1;
+}
+
+static int64_t choose_address(Fit *fit, const Request *request) {
+    const int64_t size = extent(request->plot);
+    bool high = request->side == (fit->mirrored ? SIDE_LOW : SIDE_HIGH);
+    int64_t address = find_gap(fit, request, high ? fit->border : 0, high);
+    if (request->unit != fit->period || fit->border == 0) {
+        return address;
+    }
+    if (address < 0 && high) {
+        address = find_gap(fit, request, 0, true);
+    } else if (request->side == SIDE_ANY && address + size > fit->border) {
+        const int64_t above = find_gap(fit, request, fit->border, true);
+        high = above >= 0;
+        address = high ? above : address;
+    }
+    fit->strayed +=
+        int_max(0, int_min(size, high ? fit->border - address : address + size - fit->border));
+    return address;
+}
+
+static bool fit_first(Fit *fit, const Request *requests, bool sweeping) {
+    fit->placed_count = 0;
+    fit->strayed = 0;
+    for (int i = 0; i < fit->cluster->plot_count; i++) {
+        Plot *plot = requests[i].plot;
+        if (sweeping) {
+            drop_expired(fit, plot->span.first);
+        }
+        plot->address = choose_address(fit, &requests[i]);
+        if (plot->address < 0) {
             return false;
         }
-        plot->address = address;
-        size_t at = count++;
-        for (; at > 0 && placed[at - 1]->address > address; at--) {
-            placed[at] = placed[at - 1];
+        size_t at = fit->placed_count++;
+        for (; at > 0 && fit->placed[at - 1]->address > plot->address; at--) {
+            fit->placed[at] = fit->placed[at - 1];
         }
-        placed[at] = plot;
+        fit->placed[at] = plot;
     }
     return true;
 }
 
-static bool place_plots(Cluster *cluster, bool spread_banks, Arena *scratch) {
-    static int (*const orders[])(const void *, const void *) = {by_size, by_length, by_start};
-    const size_t count = (size_t)cluster->plot_count;
-    const int64_t period = spread_banks ? cluster->arch->banks.interleaved_banks * BLOCK_BYTES : 0;
-    if (spread_banks) {
-        choose_bank_phases(cluster, period);
-    }
-    Request *requests = NEW_ARRAY(scratch, Request, count);
-    const Plot **placed = NEW_ARRAY(scratch, const Plot *, count);
-    for (size_t i = 0; i < count; i++) {
-        requests[i] = make_request(cluster, (int)i, period);
-    }
-    for (size_t i = 0; i < COUNT_OF(orders); i++) {
-        if (count <= MAX_SORTED_PLOTS || orders[i] == by_start) {
-            qsort(requests, count, sizeof *requests, orders[i]);
-            if (fit_first(cluster, requests, placed, orders[i] == by_start)) {
+/* Tries each border both ways round, and keeps the one that leaves least on the wrong side. */
+static bool fit_around_border(Fit fit, const Request *requests, bool sweeping) {
+    const int64_t slab = fit.cluster->arch->banks.slab_bytes;
+    Fit best = {.strayed = INT64_MAX};
+    for (fit.border = slab; fit.border < fit.cluster->capacity; fit.border += slab) {
+        for (int mirrored = 0; mirrored < 2; mirrored++) {
+            fit.mirrored = mirrored;
+            if (fit_first(&fit, requests, sweeping) && fit.strayed < best.strayed) {
+                best = fit;
+            }
+            if (best.strayed == 0) {
                 return true;
             }
+        }
+    }
+    return best.cluster && fit_first(&best, requests, sweeping);
+}
+
+static bool place_plots(Cluster *cluster, bool spread_banks, Arena *scratch) {
+    static int (*const orders[])(const void *, const void *) = {rivals_first, by_size, by_length,
+                                                                by_start};
+    const size_t count = (size_t)cluster->plot_count;
+    Fit fit = {.cluster = cluster, .placed = NEW_ARRAY(scratch, const Plot *, count)};
+    if (spread_banks) {
+        fit.period = (int64_t)cluster->arch->banks.interleaved_banks * BLOCK_BYTES;
+        choose_bank_phases(cluster, fit.period);
+    }
+    Request *requests = NEW_ARRAY(scratch, Request, count);
+    bool has_sides = false;
+    for (size_t i = 0; i < count; i++) {
+        requests[i] = make_request(cluster, (int)i, fit.period);
+        has_sides |= requests[i].side != SIDE_ANY;
+    }
+    for (size_t i = count <= MAX_SORTED_PLOTS ? 0 : COUNT_OF(orders) - 1; i < COUNT_OF(orders);
+         i++) {
+        const bool sweeping = orders[i] == by_start;
+        qsort(requests, count, sizeof *requests, orders[i]);
+        if ((has_sides && fit_around_border(fit, requests, sweeping)) ||
+            fit_first(&fit, requests, sweeping)) {
+            return true;
         }
     }
     return false;

@@ -84,31 +84,53 @@ static void note_access(Study *study, Tenant *tenant, const Op *unit) {
     widen(&tenant->holds[HOLD_PHASE], study->phase_of[statement->id]);
 }
 
-static void note_rivalry(const Study *study, Tenant *a, Tenant *b, const Op *instr) {
-    if (a && b && a != b) {
-        const int64_t trips = (int64_t)1 << (3 * int_min(loop_depth(instr->block), 6));
-        VEC_PUSH(study->pass->scratch, study->rivalries,
-                 (Rivalry){a, b, int_min(a->bytes, b->bytes) * trips});
+static Tenant *tenant_at(const Study *study, const Value *address) {
+    const Op *root = address ? address_root(address) : NULL;
+    root = root && root->kind == OP_SLOT ? op_operand(root, 0)->op : root;
+    return root ? study->tenant_of[root->id] : NULL;
+}
+
+/* The two sources of a vector instruction, unless one only repeats a single block. */
+static void find_source_pair(const Op *op, const Value *pair[2]) {
+    const Operands o = instr_operands(op);
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a member name.
+#define TAKE_SOURCES(format)                                                                       \
+    pair[0] = value_is_int(o.format.src0_block, 0) ? NULL : o.format.src0;                         \
+    pair[1] = value_is_int(o.format.src1_block, 0) ? NULL : o.format.src1
+    // NOLINTEND(bugprone-macro-parentheses)
+    switch (isa_info(op->opcode)->format) {
+    case FORMAT_ID_binary: TAKE_SOURCES(binary); break;
+    case FORMAT_ID_compare: TAKE_SOURCES(compare); break;
+    case FORMAT_ID_select: TAKE_SOURCES(select); break;
+    case FORMAT_ID_vf_load: /* a vector function issues neighbouring loads together */
+        pair[0] = pair[1];
+        pair[1] = o.vf_load.src;
+        break;
+    default: pair[0] = pair[1] = NULL; break;
     }
+#undef TAKE_SOURCES
 }
 
 static void study_unit(Study *study, const Op *unit) {
-    Tenant *last_read = NULL;
+    const Value *pair[2] = {NULL, NULL};
     for (const Op *op = unit; op; op = unit_walk_next(unit, op)) {
         Effect effects[MAX_FIELDS];
         const int count = instr_effects(study->pass->function, op, effects);
-        /* A vector function issues neighbouring loads together. */
-        last_read = count == 0 || op->opcode == ISA_VF_LOAD ? last_read : NULL;
         for (int i = 0; i < count; i++) {
-            Tenant *tenant = study->tenant_of[effects[i].place->id];
-            if (tenant) {
-                note_access(study, tenant, unit);
+            if (study->tenant_of[effects[i].place->id]) {
+                note_access(study, study->tenant_of[effects[i].place->id], unit);
             }
-            const bool reads = !effects[i].writes || isa_info(op->opcode)->reads_dst;
-            if (tenant && reads && effects[i].pipe == PIPE_V) {
-                note_rivalry(study, last_read, tenant, op);
-                last_read = tenant;
-            }
+        }
+        if (count == 0) {
+            continue;
+        }
+        find_source_pair(op, pair);
+        Tenant *a = tenant_at(study, pair[0]);
+        Tenant *b = tenant_at(study, pair[1]);
+        if (a && b && a != b) {
+            const int64_t trips = (int64_t)1 << (3 * int_min(loop_depth(unit->block), 6));
+            VEC_PUSH(study->pass->scratch, study->rivalries,
+                     (Rivalry){a, b, int_min(a->bytes, b->bytes) * trips});
         }
     }
 }
