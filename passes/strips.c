@@ -120,7 +120,10 @@ static bool is_bystander(const Grouper *g, const Op *op) {
             return false;
         }
     }
-    return op_is_pure(op) && op_has_trait(op, TRAIT_ELEMENTWISE);
+    if (op->body_count > 0 || op->results.count != 1) {
+        return false;
+    }
+    return !value_is_tile(op_result(op)) || strip_of(&op_result(op)->type).length == 0;
 }
 
 static void add_member(Grouper *g, Op *op) {

@@ -181,7 +181,8 @@ static Level chunks(Planner *p) {
     bool may_overrun = lanes_may_fill(p);
     level.capacity = may_overrun ? lanes->capacity / p->sweep.lanes : chunk_capacity(p);
     level.count = build_int(p->b, level.capacity);
-    if (!may_overrun || level.capacity > FEW_CHUNKS) {
+    bool masked_once = level.capacity == 1 && !is_whole_repeats(p);
+    if (may_overrun ? level.capacity > FEW_CHUNKS : !masked_once) {
         Value *needed = build_with(p->b, OP_CDIV, lanes->count, p->sweep.lanes);
         bool has_tail = level.capacity < chunk_capacity(p);
         level.count = has_tail ? build_binary(p->b, OP_MIN, needed, level.count) : needed;
@@ -240,7 +241,7 @@ Plan sweep_plan(Builder *b, const Sweep *sweep, Opcode opcode) {
         Nest *nest = add_nest(&p, &plan, down_rows ? &whole : NULL, down_rows);
         nest->repeats = down_rows ? nest->repeats : whole;
         if (!lanes_may_fill(&p) && !is_whole_repeats(&p)) {
-            nest->mask = MASK_BY_CHUNK;
+            nest->mask = whole.capacity > 1 ? MASK_BY_CHUNK : MASK_FIRST;
             nest->length = lane_axis(&p)->count;
         }
     }

@@ -11,6 +11,7 @@ enum { WHOLE_REDUCTION_CYCLES = 7 };
 typedef struct Reducer {
     Opcode pairs, blocks, repeats;
     Value *identity;
+    Value *length; /* of the axis at first */
 } Reducer;
 
 /* What is left to reduce. */
@@ -20,18 +21,19 @@ typedef struct Partial {
     bool is_scratch;
 } Partial;
 
-static Reducer reducer_for(Builder *b, OpKind kind, Elem elem) {
+static Reducer reducer_for(Builder *b, OpKind kind, Elem elem, Value *length) {
     bool real = elem_is_float(elem);
     Function *f = b->function;
     if (kind == OP_REDUCE_MAX) {
         Value *lowest = real ? const_float(f, -INFINITY) : const_int(f, INT32_MIN);
-        return (Reducer){ISA_VMAX, ISA_VCGMAX, ISA_VCMAX, lowest};
+        return (Reducer){ISA_VMAX, ISA_VCGMAX, ISA_VCMAX, lowest, length};
     }
     if (kind == OP_REDUCE_MIN) {
         Value *highest = real ? const_float(f, INFINITY) : const_int(f, INT32_MAX);
-        return (Reducer){ISA_VMIN, ISA_VCGMIN, ISA_VCMIN, highest};
+        return (Reducer){ISA_VMIN, ISA_VCGMIN, ISA_VCMIN, highest, length};
     }
-    return (Reducer){ISA_VADD, ISA_VCGADD, ISA_VCADD, real ? const_float(f, 0) : const_int(f, 0)};
+    Value *zero = real ? const_float(f, 0) : const_int(f, 0);
+    return (Reducer){ISA_VADD, ISA_VCGADD, ISA_VCADD, zero, length};
 }
 
 /* Gives a builder for code that runs only if the condition holds; false if it never does. */
@@ -68,7 +70,19 @@ static void copy_unpaired(Builder *b, const View *to, const Partial *from, Value
     }
 }
 
-/* Folds what lies past `half` onto the start, into `to`, or in place if that is NULL. */
+/* Opens the bundle of a last stage, which writes nothing if the axis is empty. `result` has the
+ * source's rank. */
+static Builder open_last_stage(Builder *b, const Reducer *r, const View *result, int axis) {
+    Builder bundle = build_bundle(b, PIPE_V);
+    Builder empty;
+    if (only_if(&bundle, build_with(&bundle, OP_EQ, r->length, 0), &empty)) {
+        View target = view_without_axis(*result, axis);
+        fill_rows(&empty, &target, r->identity, 0);
+    }
+    return bundle;
+}
+
+/* Folds what lies past `half` onto the start, into the result `to`, or else into scratch. */
 static void fold(Builder *b, const Reducer *r, Partial *p, int64_t half, const View *to) {
     int axis = p->axis;
     ViewAxis whole = p->view.axes[axis];
@@ -76,7 +90,7 @@ static void fold(Builder *b, const Reducer *r, Partial *p, int64_t half, const V
     if (!to && !p->is_scratch) {
         kept = view_scratch(b, &kept, "partial");
     }
-    Builder bundle = build_bundle(b, PIPE_V);
+    Builder bundle = to ? open_last_stage(b, r, to, axis) : build_bundle(b, PIPE_V);
     Value *paired = build_sub(&bundle, whole.length, kept.axes[axis].length);
     if (kept.address != p->view.address) {
         copy_unpaired(&bundle, &kept, p, paired);
@@ -100,21 +114,6 @@ static int64_t capacity_of(const Partial *p) {
 
 static void fold_in_half(Builder *b, const Reducer *r, Partial *p, int64_t unit) {
     fold(b, r, p, round_up(ceil_div(capacity_of(p), 2), unit), NULL);
-}
-
-/* `result` has the source's rank, and a stride of 0 on the reduced axis. */
-static void fill_if_empty(Builder *b, const Reducer *r, const View *result, int axis,
-                          Value *length) {
-    Builder empty;
-    Value *is_empty = build_with(b, OP_EQ, length, 0);
-    if (value_is_const(is_empty) && !is_empty->integer) {
-        return;
-    }
-    Builder bundle = build_bundle(b, PIPE_V);
-    if (only_if(&bundle, is_empty, &empty)) {
-        View target = view_without_axis(*result, axis);
-        fill_rows(&empty, &target, r->identity, 0);
-    }
 }
 
 /* An instruction may accumulate over its repeats, so each chunk of lanes takes only one. */
@@ -153,7 +152,6 @@ static bool accumulating_pays(const Partial *p) {
 }
 
 static void reduce_rows(Builder *b, const Reducer *r, const View *result, Partial p) {
-    Value *length = p.view.axes[p.axis].length;
     while (capacity_of(&p) > 2 && !accumulating_pays(&p)) {
         fold_in_half(b, r, &p, 1);
     }
@@ -161,7 +159,6 @@ static void reduce_rows(Builder *b, const Reducer *r, const View *result, Partia
         accumulate_rows(b, r, result, &p);
         return;
     }
-    fill_if_empty(b, r, result, p.axis, length);
     View row = *result;
     row.axes[p.axis].stride = round_up(last_axis(&row)->capacity, elements_per_block(row.elem));
     fold(b, r, &p, 1, &row);
@@ -233,7 +230,7 @@ static void finish_by_blocks(Builder *b, const Reducer *r, const View *result, P
     reduce_blocks(b, r, &p, &rows);
     Value *count = p.view.axes[p.axis].length;
     bool masked = !value_is_int(count, BLOCKS_PER_REPEAT);
-    Builder bundle = build_bundle(b, PIPE_V);
+    Builder bundle = open_last_stage(b, r, result, p.axis);
     if (masked) {
         mask_each_block(&bundle, count);
     }
@@ -246,7 +243,6 @@ static void finish_by_blocks(Builder *b, const Reducer *r, const View *result, P
 static void reduce_float_lanes(Builder *b, const Reducer *r, const View *result, Partial p) {
     int lanes = lanes_of(result->elem);
     bool fast_blocks = result->elem == ELEM_F32;
-    fill_if_empty(b, r, result, p.axis, p.view.axes[p.axis].length);
     while (capacity_of(&p) > lanes) {
         if (fast_blocks && capacity_of(&p) > 2 * lanes) {
             reduce_blocks(b, r, &p, NULL);
@@ -260,7 +256,7 @@ static void reduce_float_lanes(Builder *b, const Reducer *r, const View *result,
         return;
     }
     Sweep sweep = reducing_sweep(result, &p.view, 1, true);
-    Builder bundle = build_bundle(b, PIPE_V);
+    Builder bundle = open_last_stage(b, r, result, p.axis);
     sweep_run(&bundle, &sweep, (Instruction){.opcode = r->repeats, .type = result->elem});
 }
 
@@ -306,7 +302,7 @@ void lower_reduction(Builder *b, const Op *op, const View *result, const View *s
         p = (Partial){with_single_row(b, p.view, view_span(&p.view)), 1, false};
         target = with_single_row(b, target, 1);
     }
-    Reducer r = reducer_for(b, op->kind, result->elem);
+    Reducer r = reducer_for(b, op->kind, result->elem, source->axes[reduced].length);
     if (p.axis + 1 < p.view.rank) {
         reduce_rows(b, &r, &target, p);
     } else if (elem_is_float(result->elem)) {

@@ -68,11 +68,9 @@ static void walk_loops(Builder *b, const Walk *walk, int depth, Addresses addres
     Builder body;
     Value *index = build_for(b, build_int(b, 0), level->count, build_int(b, 1), &body);
     if (depth == 0 && nest->mask == MASK_BY_CHUNK) {
-        Value *lanes = nest->length;
-        if (level->capacity > 1) {
-            lanes = build_sub(&body, lanes, build_with(&body, OP_MUL, index, walk->sweep->lanes));
-            lanes = build_with(&body, OP_MIN, lanes, walk->sweep->lanes);
-        }
+        Value *done = build_with(&body, OP_MUL, index, walk->sweep->lanes);
+        Value *lanes =
+            build_with(&body, OP_MIN, build_sub(&body, nest->length, done), walk->sweep->lanes);
         BUILD_INSTR(&body, ISA_SET_MASK_LANES, ELEM_NONE, mask_count, .count = lanes);
     }
     index = level->capacity > 1 ? index : build_int(b, 0);

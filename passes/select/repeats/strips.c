@@ -6,6 +6,7 @@ typedef struct Cut {
     Selector *selector;
     const Op *group;
     const View *results;
+    const Map *last_readers; /* of the values made in the group */
     int axis;
     Value *start;
     ViewAxis extent; /* of this strip */
@@ -20,17 +21,38 @@ static View strip_view(Builder *b, const Cut *cut, View view) {
     return view;
 }
 
-/* A temporary has the results' layout but for the strip's capacity. */
-static View place_for(Builder *b, const Cut *cut, const Value *tile) {
+/* A result's own strip, else the place of a temporary that dies here, else a new one. */
+static View place_for(Builder *b, const Cut *cut, const Op *op, const Input *inputs) {
     const Op *yield = cut->group->bodies[0]->last;
+    Elem elem = op_result(op)->type.elem;
     for (size_t i = 0; i < yield->operands.count; i++) {
-        if (op_operand(yield, i) == tile) {
+        if (op_operand(yield, i) == op_result(op)) {
             return strip_view(b, cut, cut->results[i]);
+        }
+    }
+    for (size_t i = 0; i < op->operands.count; i++) {
+        const Value *operand = op_operand(op, i);
+        if (map_get_pointer(cut->last_readers, operand) == op && operand->type.elem == elem &&
+            elementwise_may_overwrite(op, operand)) {
+            return inputs[i].view;
         }
     }
     View shape = cut->results[0];
     shape.axes[cut->axis] = cut->extent;
-    return select_scratch(b, tile->type.elem, shape.rank, shape.axes, "strip");
+    return select_scratch(b, elem, shape.rank, shape.axes, "strip");
+}
+
+static Map find_last_readers(Arena *arena, const Block *body) {
+    Map readers = {.arena = arena};
+    FOR_EACH_OP (op, body) {
+        for (size_t i = 0; i < op->operands.count; i++) {
+            const Value *operand = op_operand(op, i);
+            if (operand->kind == VALUE_RESULT && operand->op->block == body) {
+                map_put_pointer(&readers, operand, op);
+            }
+        }
+    }
+    return readers;
 }
 
 static void lower_strip(Builder *b, const Cut *cut) {
@@ -49,7 +71,7 @@ static void lower_strip(Builder *b, const Cut *cut) {
                     inner ? *inner : strip_view(b, cut, select_view(cut->selector, operand));
             }
         }
-        View place = place_for(b, cut, op_result(op));
+        View place = place_for(b, cut, op, inputs);
         lower_elementwise(b, op, &place, inputs);
         map_put_pointer(&places, op_result(op), arena_copy(places.arena, &place, sizeof place));
     }
@@ -60,6 +82,7 @@ void lower_strips(Selector *selector, Builder *b, const Op *group) {
     for (size_t i = 0; i < group->results.count; i++) {
         results[i] = select_result(selector, b, group->results.items[i]);
     }
+    Map readers = find_last_readers(select_pass(selector)->scratch, group->bodies[0]);
     Strip strip = strip_of(&op_result(group)->type);
     ViewAxis whole = results[0].axes[strip.axis];
     /* A shorter last strip has code of its own, so that no sweep runs past the capacity. */
@@ -72,6 +95,6 @@ void lower_strips(Selector *selector, Builder *b, const Op *group) {
         Value *start = build_for(b, build_int(b, edges[i]), end, build_int(b, lengths[i]), &body);
         Value *length = build_with(&body, OP_MIN, build_sub(&body, end, start), lengths[i]);
         lower_strip(&body,
-                    &(Cut){selector, group, results, strip.axis, start, {length, lengths[i], 0}});
+                    &(Cut){selector, group, results, &readers, strip.axis, start, {length, lengths[i], 0}});
     }
 }
