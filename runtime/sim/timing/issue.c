@@ -181,7 +181,7 @@ static void stall_until(Model *model, CoreState *core, int64_t time, Pipe cause)
         profile_add(model->result->profile, core->number,
                     (Span){scalar->free, time, core->held.instr, PIPE_S, true,
                            (uint8_t)core->number, (uint8_t)cause,
-                           (uint16_t)model->costs->flag_latency});
+                           (uint16_t)model->costs->flag_latency, false});
     }
     scalar->done = scalar->free = int_max(scalar->free, time);
 }

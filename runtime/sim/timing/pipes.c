@@ -20,7 +20,7 @@ static void record_wait(Model *model, CoreState *core, Pipe pipe, const Job *job
         profile_add(model->result->profile, core->number,
                     (Span){int_max(start, state->done), signal.time, job->instr, (uint8_t)pipe,
                            true, (uint8_t)signal.core, (uint8_t)signal.pipe,
-                           (uint16_t)signal.latency});
+                           (uint16_t)signal.latency, false});
     }
     state->free = int_max(start, signal.time);
     state->done = int_max(state->done, state->free);
