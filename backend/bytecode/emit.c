@@ -1,11 +1,13 @@
 /* Emission: from IR that has been through `split` to a program.
  *
  * Scalars become immediates or registers, loops test at the bottom, and a sticky setting that
- * repeats the known state is dropped. */
+ * repeats the known state, or that nothing uses, is dropped. */
 #include "backend/bytecode/emit.h"
 
 #include "backend/bytecode/bytecode.h"
 #include "support/numeric.h"
+
+enum { MAX_LOOK_AHEAD = 64 };
 
 typedef enum { STICKY_MASK, STICKY_PAD, STICKY_ATOMIC, STICKY_COUNT } Sticky;
 
@@ -125,10 +127,40 @@ static void touch_buffers(Walker *w, const Op *op) {
     }
 }
 
+/* The op that runs next, through the edges of bundles; NULL at any other control flow. */
+static const Op *next_in_line(const Op *op) {
+    if (op->kind == OP_YIELD) {
+        return op->block->parent->kind == OP_BUNDLE ? op->block->parent->next : NULL;
+    }
+    if (op->body_count) {
+        return op->kind == OP_BUNDLE ? op->bodies[0]->first : NULL;
+    }
+    return op->next;
+}
+
+/* Whether another setting of its kind follows before anything that could use this one. */
+static bool is_overridden(const Op *setting) {
+    const Sticky kind = sticky_kind(setting->opcode);
+    const Op *op = setting->next;
+    for (int steps = 0; op && steps < MAX_LOOK_AHEAD; op = next_in_line(op), steps++) {
+        if (op->kind != OP_INSTR) {
+            continue;
+        }
+        const Pipe pipe = isa_info(op->opcode)->pipe;
+        if (sticky_kind(op->opcode) == kind) {
+            return true;
+        }
+        if (kind == STICKY_MASK ? pipe == PIPE_V : pipe != PIPE_V && pipe != PIPE_S) {
+            return false;
+        }
+    }
+    return false;
+}
+
 static void append_instr(Walker *w, const Op *op, Instr instr) {
     const Sticky kind = sticky_kind(op->opcode);
     if (kind != STICKY_COUNT) {
-        if (same_setting(&w->sticky.settings[kind], &instr)) {
+        if (same_setting(&w->sticky.settings[kind], &instr) || is_overridden(op)) {
             return;
         }
         w->sticky.settings[kind] = instr;
@@ -405,8 +437,8 @@ static bool emit_core(Walker w, Core core, const Block *region) {
         return false;
     }
     draft_add(&w.e.draft, ISA_HALT, 0, NULL);
-    list_buffers(&w);
     w.program->code[core] = draft_finish(&w.e.draft, w.arena);
+    list_buffers(&w);
     return true;
 }
 

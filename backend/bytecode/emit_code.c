@@ -146,6 +146,35 @@ static void release_ending(Scan *scan, size_t index, bool newborn) {
     }
 }
 
+static bool is_idle_move(const Instr *instr) {
+    return instr->opcode == ISA_MOV && instr->registers == 3 &&
+           instr->fields.int1.result == instr->fields.int1.a;
+}
+
+static void drop_idle_moves(Draft *draft, Code *code) {
+    Instr *instrs = code->instrs.items;
+    uint32_t *moved_to = NEW_ARRAY(draft->arena, uint32_t, code->instrs.count + 1);
+    uint32_t kept = 0;
+    for (size_t i = 0; i < code->instrs.count; i++) {
+        instrs[kept] = instrs[i];
+        kept += !is_idle_move(&instrs[i]);
+        moved_to[i + 1] = kept;
+    }
+    code->instrs.count = kept;
+    for (size_t i = 0; i < kept; i++) {
+        const InstrInfo *info = isa_info(instrs[i].opcode);
+        const int last = info->field_count - 1;
+        if (last >= 0 && info->fields[last].kind == FIELD_LABEL) {
+            instrs[i].fields.at[last] = moved_to[instrs[i].fields.at[last]];
+        }
+    }
+    for (size_t r = 0; r < draft->ranges.count; r++) {
+        LiveRange *live = &draft->ranges.items[r];
+        live->start = moved_to[live->start];
+        live->end = moved_to[live->end];
+    }
+}
+
 Code draft_finish(Draft *draft, Arena *arena) {
     const size_t count = draft->instrs.count;
     Scan scan = {.draft = draft,
@@ -174,5 +203,6 @@ Code draft_finish(Draft *draft, Arena *arena) {
         code.instrs.items[i] = instr;
     }
     code.register_count = scan.count;
+    drop_idle_moves(draft, &code);
     return code;
 }

@@ -60,7 +60,8 @@ Operand draft_unary(Draft *draft, Opcode opcode, Operand a);
 Operand draft_binary(Draft *draft, Opcode opcode, Operand a, Operand b);
 Operand draft_madd(Draft *draft, Operand a, Operand b, Operand c);
 
-/* Gives out real registers by live range, and copies the result into `arena`. */
+/* Gives out real registers by live range, and copies the result into `arena`. The ranges then
+ * refer to that copy. */
 Code draft_finish(Draft *draft, Arena *arena);
 
 #endif
