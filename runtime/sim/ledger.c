@@ -1,0 +1,108 @@
+#include "runtime/sim/ledger.h"
+
+enum { LEAST_TO_COMPACT = 256 };
+
+bool touches_conflict(TouchKind a, TouchKind b) {
+    if (a == b) {
+        return a == TOUCH_WRITE || a == TOUCH_WRITE_BACK;
+    }
+    return !(a == TOUCH_READ && b == TOUCH_WRITE_BACK) &&
+           !(a == TOUCH_WRITE_BACK && b == TOUCH_READ);
+}
+
+void ledger_clear(Ledger *ledger) {
+    for (int writes = 0; writes < 2; writes++) {
+        for (int agent = 0; agent < AGENT_COUNT; agent++) {
+            ledger->logs[writes][agent].touches.count = 0;
+            ledger->logs[writes][agent].compacted = 0;
+        }
+        ledger->agents[writes] = 0;
+    }
+}
+
+static void set_hull(Touch *touches, size_t n) {
+    Range hull = touches[n - 1].where.bounds;
+    for (size_t step = 1; step < (n & -n); step *= 2) {
+        hull = range_hull(hull, touches[n - 1 - step].hull);
+    }
+    touches[n - 1].hull = hull;
+}
+
+/* Whether whatever races with `earlier` from now on also races with `later`. */
+static bool supersedes(const Touch *later, const Touch *earlier) {
+    return memcmp(&later->where, &earlier->where, sizeof later->where) == 0 &&
+           later->kind == earlier->kind && later->cached == earlier->cached &&
+           later->iteration == earlier->iteration && later->round == earlier->round &&
+           memcmp(later->syncs, earlier->syncs, sizeof later->syncs) == 0;
+}
+
+static uint64_t hash_touch(const Touch *touch) {
+    const uint64_t odd = 0x9e3779b97f4a7c15U;
+    uint64_t hash = (uint64_t)touch->where.bounds.start * odd + (uint64_t)touch->where.bounds.end;
+    hash = (hash * odd + (uint64_t)touch->iteration) * odd + touch->round;
+    return hash * odd >> 32;
+}
+
+/* Loops touch the same bytes again and again; only the latest of each is kept. A repeat that the
+ * small table has forgotten stays, which is harmless. */
+static void compact(TouchLog *log) {
+    enum { SLOTS = 4096 };
+    Touch *touches = log->touches.items;
+    size_t count = log->touches.count;
+    size_t slots = SLOTS;
+    while (slots > 4 * count) {
+        slots /= 2;
+    }
+    uint32_t kept_at[SLOTS]; /* counted from the end */
+    memset(kept_at, 0, slots * sizeof kept_at[0]);
+    size_t kept = 0;
+    for (size_t i = count; i-- > 0;) {
+        uint32_t *slot = &kept_at[hash_touch(&touches[i]) & (slots - 1)];
+        if (*slot == 0 || !supersedes(&touches[count - *slot], &touches[i])) {
+            touches[count - ++kept] = touches[i];
+            *slot = (uint32_t)kept;
+        }
+    }
+    memmove(touches, touches + count - kept, kept * sizeof *touches);
+    for (size_t n = 1; n <= kept; n++) {
+        set_hull(touches, n);
+    }
+    log->touches.count = kept;
+    log->compacted = kept;
+}
+
+void ledger_add(Arena *arena, Ledger *ledger, const Touch *touch) {
+    int writes = touch->kind != TOUCH_READ;
+    TouchLog *log = &ledger->logs[writes][touch->agent];
+    if (log->touches.count >= LEAST_TO_COMPACT && log->touches.count >= 2 * log->compacted) {
+        compact(log);
+    }
+    VEC_PUSH(arena, &log->touches, *touch);
+    set_hull(log->touches.items, log->touches.count);
+    ledger->agents[writes] |= 1U << touch->agent;
+}
+
+bool ledger_find(const Ledger *ledger, const Touch *touch, const Clock *clock, TouchFilter *filter,
+                 const void *context, Conflict *conflict) {
+    for (int writes = 1; writes >= (touch->kind == TOUCH_READ); writes--) {
+        for (uint32_t agents = ledger->agents[writes]; agents; agents &= agents - 1) {
+            int agent = __builtin_ctz(agents);
+            const TouchLog *log = &ledger->logs[writes][agent];
+            size_t n = log->touches.count;
+            while (n > 0 && log->touches.items[n - 1].tick > clock->ticks[agent]) {
+                const Touch *other = &log->touches.items[n - 1];
+                if (!ranges_meet(other->hull, touch->where.bounds)) {
+                    n &= n - 1;
+                } else if (ranges_meet(other->where.bounds, touch->where.bounds) &&
+                           touches_conflict(other->kind, touch->kind) && filter(other, context) &&
+                           footprints_meet(&other->where, &touch->where, &conflict->bytes)) {
+                    conflict->touch = other;
+                    return true;
+                } else {
+                    n--;
+                }
+            }
+        }
+    }
+    return false;
+}

@@ -1,0 +1,211 @@
+#include "runtime/sim/space.h"
+
+#include "support/numeric.h"
+
+#include <stdlib.h>
+
+enum { HOST_LINE = 64 };
+
+/* The contents stay as malloc left them: being poison, they never show. */
+Space *space_create(Memory memory, int64_t size) {
+    size_t header = (size_t)round_up(sizeof(Space) + sizeof(Ledger), HOST_LINE);
+    size_t padded = (size_t)round_up(size + VECTOR_BYTES, HOST_LINE * BLOCK_BYTES);
+    Space *space = aligned_alloc(HOST_LINE, header + 2 * padded + padded / BLOCK_BYTES);
+    if (!space) {
+        return NULL;
+    }
+    memset(space, 0, header);
+    space->memory = memory;
+    space->size = size;
+    space->ledger = (Ledger *)(space + 1);
+    space->states = (uint8_t *)space + header;
+    space->bytes = space->states + padded / BLOCK_BYTES;
+    space->poison = space->bytes + padded;
+    memset(space->states, BLOCK_POISONED, padded / BLOCK_BYTES);
+    return space;
+}
+
+void space_reset(Space *space) {
+    memset(space->states, BLOCK_POISONED, (size_t)ceil_div(space->high_water, BLOCK_BYTES));
+    space->high_water = 0;
+    ledger_clear(space->ledger);
+}
+
+bool any_poison(const uint8_t *poison, size_t length) {
+    uint64_t any = 0;
+    size_t i = 0;
+    for (; i + sizeof any <= length; i += sizeof any) {
+        uint64_t word = 0;
+        memcpy(&word, poison + i, sizeof word);
+        any |= word;
+    }
+    for (; i < length; i++) {
+        any |= poison[i];
+    }
+    return any != 0;
+}
+
+static uint64_t bits_within(int64_t word, Range range) {
+    uint64_t mask = UINT64_MAX;
+    if (range.start > word * 64) {
+        mask <<= range.start - word * 64;
+    }
+    if (range.end < word * 64 + 64) {
+        mask &= ~(UINT64_MAX << (range.end - word * 64));
+    }
+    return mask;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): the atomic built-ins write through it.
+void bits_fill(uint64_t *words, Range range, bool value) {
+    for (int64_t word = range.start / 64; word * 64 < range.end; word++) {
+        uint64_t mask = bits_within(word, range);
+        if (mask == UINT64_MAX) {
+            __atomic_store_n(&words[word], value ? mask : 0, __ATOMIC_RELAXED);
+        } else if (value) {
+            __atomic_fetch_or(&words[word], mask, __ATOMIC_RELAXED);
+        } else {
+            __atomic_fetch_and(&words[word], ~mask, __ATOMIC_RELAXED);
+        }
+    }
+}
+
+int64_t bits_find(const uint64_t *words, Range range, bool value) {
+    for (int64_t word = range.start / 64; word * 64 < range.end; word++) {
+        uint64_t bits = __atomic_load_n(&words[word], __ATOMIC_RELAXED);
+        bits = value ? bits : ~bits;
+        if (bits &&
+            (bits &= bits_within(word, range))) { // NOLINT(bugprone-assignment-in-if-condition)
+            return word * 64 + __builtin_ctzll(bits);
+        }
+    }
+    return range.end;
+}
+
+/* The bytes from `at` to the end of its block, or to `end`. */
+static int64_t in_block(int64_t at, int64_t end) {
+    return int_min(end, (at | (BLOCK_BYTES - 1)) + 1) - at;
+}
+
+bool space_is_clean(const Space *space, int64_t start, int64_t length) {
+    const uint64_t eight_clean = 0x0101010101010101U * BLOCK_CLEAN;
+    int64_t end = start + length;
+    if (space->param) {
+        return !space->written || bits_find(space->written, (Range){start, end}, false) == end;
+    }
+    for (int64_t at = start; at < end;) {
+        const uint8_t *state = &space->states[at / BLOCK_BYTES];
+        if (memcmp(state, &eight_clean, sizeof eight_clean) == 0) {
+            at += 8 * BLOCK_BYTES - at % BLOCK_BYTES;
+            continue;
+        }
+        int64_t part = in_block(at, end);
+        if (*state == BLOCK_POISONED ||
+            (*state == BLOCK_MIXED && any_poison(space->poison + at, (size_t)part))) {
+            return false;
+        }
+        at += part;
+    }
+    return true;
+}
+
+bool space_is_clean_over(const Space *space, const Footprint *footprint) {
+    if (space->param && !space->written) {
+        return true;
+    }
+    bool clean = true;
+    FOR_EACH_RUN(at, footprint) {
+        clean = clean && space_is_clean(space, at, footprint->length);
+    }
+    return clean;
+}
+
+/* `poison` is NULL for `uniform` in every byte. */
+static void set_within_block(Space *space, int64_t at, int64_t length, const uint8_t *poison,
+                             uint8_t uniform) {
+    uint8_t *state = &space->states[at / BLOCK_BYTES];
+    uint8_t *block = space->poison + at / BLOCK_BYTES * BLOCK_BYTES;
+    if (!poison && *state == (uniform ? BLOCK_POISONED : BLOCK_CLEAN)) {
+        return;
+    }
+    if (*state != BLOCK_MIXED) {
+        memset(block, *state == BLOCK_POISONED ? 0xff : 0, BLOCK_BYTES);
+    }
+    if (poison) {
+        memcpy(space->poison + at, poison, (size_t)length);
+    } else {
+        memset(space->poison + at, uniform, (size_t)length);
+    }
+    *state = any_poison(block, BLOCK_BYTES) ? BLOCK_MIXED : BLOCK_CLEAN;
+}
+
+void space_mark(Space *space, int64_t start, int64_t length, bool poisoned) {
+    int64_t end = start + length;
+    if (space->param) {
+        if (space->written && length > 0) {
+            bits_fill(space->written, (Range){start, end}, !poisoned);
+        }
+        return;
+    }
+    for (int64_t at = start; at < end;) {
+        int64_t part = in_block(at, end);
+        if (part == BLOCK_BYTES) {
+            int64_t blocks = (end - at) / BLOCK_BYTES;
+            memset(&space->states[at / BLOCK_BYTES], poisoned ? BLOCK_POISONED : BLOCK_CLEAN,
+                   (size_t)blocks);
+            part = blocks * BLOCK_BYTES;
+        } else {
+            set_within_block(space, at, part, NULL, poisoned ? 0xff : 0);
+        }
+        at += part;
+    }
+}
+
+void space_mark_over(Space *space, const Footprint *footprint, bool poisoned) {
+    FOR_EACH_RUN(at, footprint) {
+        space_mark(space, at, footprint->length, poisoned);
+    }
+}
+
+void space_get_poison(const Space *space, int64_t start, int64_t length, uint8_t *poison) {
+    int64_t end = start + length;
+    if (space->param) {
+        memset(poison, 0, (size_t)length);
+        for (int64_t at = start; space->written && at < end;) {
+            int64_t first = bits_find(space->written, (Range){at, end}, false);
+            at = bits_find(space->written, (Range){first, end}, true);
+            memset(poison + first - start, 0xff, (size_t)(at - first));
+        }
+        return;
+    }
+    for (int64_t at = start; at < end; at += in_block(at, end)) {
+        uint8_t state = space->states[at / BLOCK_BYTES];
+        size_t part = (size_t)in_block(at, end);
+        if (state == BLOCK_MIXED) {
+            memcpy(poison + at - start, space->poison + at, part);
+        } else {
+            memset(poison + at - start, state == BLOCK_POISONED ? 0xff : 0, part);
+        }
+    }
+}
+
+void space_set_poison(Space *space, int64_t start, int64_t length, const uint8_t *poison) {
+    if (!poison) {
+        space_mark(space, start, length, false);
+        return;
+    }
+    for (int64_t i = 0; i < length;) {
+        int64_t part = 1;
+        if (space->param) {
+            while (i + part < length && !poison[i + part] == !poison[i]) {
+                part++;
+            }
+            space_mark(space, start + i, part, poison[i] != 0);
+        } else {
+            part = in_block(start + i, start + length);
+            bool any = any_poison(poison + i, (size_t)part);
+            set_within_block(space, start + i, part, any ? poison + i : NULL, 0);
+        }
+        i += part;
+    }
+}

@@ -1,0 +1,208 @@
+/* Runs a vector function: its loops, masks and arithmetic. */
+#include "runtime/sim/vector_function.h"
+
+/* By lane width: a mask with every lane on, then one with none. A prefix is a window into it. */
+static const uint8_t prefix_masks[WIDTH_COUNT][2 * VECTOR_BYTES] = {
+    {TIMES_64(1, 1, 1, 1)}, {TIMES_64(1, 0, 1, 0)}, {TIMES_64(1, 0, 0, 0)}};
+
+static void set_prefix(Mask *mask, int size, int64_t count) {
+    int bytes = (int)int_max(0, int_min(count, VECTOR_BYTES >> (size / 2))) * size;
+    mask->bits = (Lanes){prefix_masks[size / 2] + VECTOR_BYTES - bytes, NULL};
+    for (int width = 0; width < WIDTH_COUNT; width++) {
+        mask->prefixes[width] =
+            1 << width >= size ? (bytes + (1 << width) - 1) >> width : NOT_A_PREFIX;
+    }
+}
+
+static void set_bits(Mask *mask, Lanes bits) {
+    mask->bits = bits;
+    for (int width = 0; width < WIDTH_COUNT; width++) {
+        mask->prefixes[width] = NOT_A_PREFIX;
+    }
+}
+
+static void note_written(VfRun *run, const VfStep *step, bool tainted) {
+    run->unset &= ~step->writes;
+    run->tainted = tainted ? run->tainted | step->writes : run->tainted & ~step->writes;
+}
+
+static void choose_into(VfRun *run, const VfStep *step, const Mask *mask, Lanes on, Lanes off) {
+    Lanes result =
+        select_lanes(run->kernels, step->width, &run->registers[step->dst], mask->bits, on, off);
+    note_written(run, step, result.poison != NULL);
+}
+
+void commit_lanes(VfRun *run, const VfStep *step, Lanes result) {
+    Lanes off = step->merge ? register_lanes(run, step->dst) : (Lanes){zero_vector, NULL};
+    choose_into(run, step, step->mask, result, off);
+}
+
+static Lanes compute(const VfRun *run, const VfStep *step, Vector *out) {
+    Lanes a = register_lanes(run, step->a);
+    Lanes b = step->b < 0 ? step->value : register_lanes(run, step->b);
+    Lanes old = {NULL, NULL};
+    if (step->issue->info->reads_dst) {
+        old = register_lanes(run, step->dst);
+        memcpy(out->bytes, old.bytes, VECTOR_BYTES);
+    }
+    step->kernel(out->bytes, a.bytes, b.bytes, (size_t)step->lanes, step->b >= 0);
+    if (!a.poison && !b.poison && !old.poison) {
+        return (Lanes){out->bytes, NULL};
+    }
+    lane_poison(run->kernels, step->op, step->size, out->poison, a, b, old.poison);
+    return (Lanes){out->bytes, out->poison};
+}
+
+static inline void element_wise(VfRun *run, const VfStep *step) {
+    if (lanes_on(step) == step->lanes && !(run->tainted & step->reads) && !step->value.poison) {
+        const uint8_t *b = step->b < 0 ? step->value.bytes : run->registers[step->b].bytes;
+        step->kernel(run->registers[step->dst].bytes, run->registers[step->a].bytes, b,
+                     (size_t)step->lanes, step->b >= 0);
+        run->tainted &= ~step->writes;
+    } else {
+        Vector out;
+        commit_lanes(run, step, compute(run, step, &out));
+    }
+}
+
+static void compare(VfRun *run, const VfStep *step) {
+    Vector results;
+    Vector masked;
+    Mask *mask = &run->masks[step->dst];
+    Lanes bits = select_lanes(run->kernels, step->width, &masked, step->mask->bits,
+                              compute(run, step, &results), (Lanes){zero_vector, NULL});
+    run->kernels->lanes[LANE_OR][ELEM_I32](mask->storage.bytes, bits.bytes,
+                                           poison_or_none(bits.poison), VECTOR_BYTES / 4, 1);
+    if (bits.poison) {
+        memcpy(mask->storage.poison, bits.poison, VECTOR_BYTES);
+    }
+    set_bits(mask, (Lanes){mask->storage.bytes, bits.poison ? mask->storage.poison : NULL});
+}
+
+/* Moves elements between the low ends of lanes and a packed array. */
+static const uint8_t *resized(const VfRun *run, uint8_t *out, int to, const uint8_t *in, int from,
+                              int lanes) {
+    if (!in || to == from) {
+        return in;
+    }
+    run->kernels->resize[to / 2][from / 2](out, in, (size_t)lanes);
+    return out;
+}
+
+static void convert(VfRun *run, const VfStep *step) {
+    const Elem *types = step->issue->instr->types;
+    int from = elem_bytes(types[1]);
+    int lanes = step->lanes;
+    Vector buffer;
+    Vector converted;
+    Lanes in = register_lanes(run, step->a);
+    convert_lanes(run->kernels, converted.bytes, types[0],
+                  resized(run, buffer.bytes, from, in.bytes, step->width, lanes), types[1],
+                  (size_t)lanes, (Rounding)step->issue->fields.vf_unary.rounding);
+    Lanes out = {resized(run, buffer.bytes, step->width, converted.bytes, step->size, lanes), NULL};
+    if (in.poison) {
+        convert_poison(run->kernels, converted.poison, step->size,
+                       resized(run, buffer.poison, from, in.poison, step->width, lanes), from,
+                       lanes);
+        out.poison = resized(run, buffer.poison, step->width, converted.poison, step->size, lanes);
+    }
+    commit_lanes(run, step, out);
+}
+
+static void reduce(VfRun *run, const VfStep *step) {
+    Elem type = step->issue->instr->types[0];
+    Vector masked;
+    Vector out;
+    Lanes in = register_lanes(run, step->a);
+    if (lanes_on(step) != step->lanes) {
+        fill_identity(masked.bytes, step->op, type);
+        in = select_lanes(run->kernels, step->width, &masked, step->mask->bits, in,
+                          (Lanes){masked.bytes, NULL});
+    }
+    Mask first;
+    set_prefix(&first, step->size, 1);
+    choose_into(run, step, &first,
+                reduce_lanes(run->kernels, step->op, type, &out, in, step->lanes),
+                (Lanes){zero_vector, NULL});
+}
+
+/* Gives every lane the first element of `from`. */
+static void broadcast(VfRun *run, const VfStep *step, Lanes from) {
+    Vector out;
+    uint32_t bits = 0;
+    memcpy(&bits, from.bytes, sizeof bits);
+    fill_elements(out.bytes, VECTOR_BYTES, bits, step->size);
+    bool poisoned = from.poison && any_poison(from.poison, (size_t)step->size);
+    commit_lanes(run, step, (Lanes){out.bytes, poisoned ? all_poison : NULL});
+}
+
+static void ramp(VfRun *run, const VfStep *step) {
+    uint32_t values[VECTOR_BYTES / 4];
+    uint32_t start = (uint32_t)stepped(run, step);
+    for (uint32_t i = 0; i < COUNT_OF(values); i++) {
+        values[i] = start + i;
+    }
+    commit_lanes(run, step,
+                 (Lanes){(const uint8_t *)values, step->issue->unknown ? all_poison : NULL});
+}
+
+static void run_steps(VfRun *run, const VfStep *end) {
+    int depth = -1;
+    for (VfStep *step = run->steps; step < end; step++) {
+        switch (step->opcode) {
+        case ISA_VF_LOOP:
+            if (step->issue->fields.vf_loop.count == 0) {
+                step = step->partner;
+            } else {
+                depth++;
+            }
+            break;
+        case ISA_VF_NEXT:
+            if (++run->counters[depth] < step->partner->issue->fields.vf_loop.count) {
+                run->core->issue = step->issue;
+                spend_budget(run->core, step - step->partner);
+                step = step->partner;
+            } else {
+                run->counters[depth--] = 0;
+            }
+            break;
+        case ISA_VF_BARRIER: pass_memory_barrier(run); break;
+        case ISA_VF_LOAD: load_register(run, step); break;
+        case ISA_VF_STORE: store_register(run, step); break;
+        case ISA_VF_GATHER: gather_register(run, step); break;
+        case ISA_VF_SCATTER: scatter_register(run, step); break;
+        case ISA_VF_MASK: set_prefix(&run->masks[step->dst], step->size, stepped(run, step)); break;
+        case ISA_VF_DUP: broadcast(run, step, step->value); break;
+        case ISA_VF_SPLAT: broadcast(run, step, register_lanes(run, step->a)); break;
+        case ISA_VF_RAMP: ramp(run, step); break;
+        case ISA_VF_CONV: convert(run, step); break;
+        case ISA_VF_CMP:
+        case ISA_VF_CMPS: compare(run, step); break;
+        case ISA_VF_SEL:
+            choose_into(run, step, step->mask, register_lanes(run, step->a),
+                        register_lanes(run, step->b));
+            break;
+        case ISA_VF_SUM:
+        case ISA_VF_HIGHEST:
+        case ISA_VF_LOWEST: reduce(run, step); break;
+        default: element_wise(run, step); break;
+        }
+    }
+}
+
+void run_vector_function(SimCore *core) {
+    VfRun run; /* Not zeroed: its registers are large, and start as poison. */
+    run.core = core;
+    run.kernels = core_kernels(core);
+    memset(run.counters, 0, sizeof run.counters);
+    run.tainted = run.unset = UINT32_MAX;
+    run.ub = memory_space(core, MEMORY_UB);
+    run.active = NULL;
+    run.stored = EMPTY_HULL;
+    set_prefix(&run.every_lane, 1, VECTOR_BYTES);
+    for (int i = 0; i < MASK_REGISTERS; i++) {
+        set_bits(&run.masks[i], (Lanes){all_poison, all_poison});
+    }
+    run_steps(&run, decode_function(&run));
+    pass_memory_barrier(&run);
+}
