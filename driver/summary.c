@@ -133,6 +133,8 @@ void write_summary(const npucc_launch *launch, Text *out) {
     if (!program) {
         if (launch->options.repeat && launch->kernel->engine == ENGINE_HOST) {
             text_printf(out, ", the median of %" PRId64 " runs", launch->options.repeat);
+        } else if (launch->kernel->engine == ENGINE_HOST) {
+            text_put(out, " for one cold run; --repeat N times warm ones");
         }
         text_char(out, '\n');
         return;

@@ -84,7 +84,7 @@ def test_golden_flow(examples, environment, tmp_path):
 def test_man_page_has_every_option(prefix):
     page = (prefix / "share" / "man" / "man1" / "npucc.1").read_text().replace("\\-", "-")
     table = (ROOT / "driver" / "cli" / "options.def").read_text()
-    options = re.findall(r'^OPTION\("([^"]+)",[^\n]*(?:\n +)?"\)$', table, re.MULTILINE)
+    options = re.findall(r'^OPTION\("([^"]+)",.*(?:\n +.*)?"\)$', table, re.MULTILINE)
     assert len(options) > 40 and re.findall(r"^\.BI (\S+)", page, re.MULTILINE) == options
 
 
