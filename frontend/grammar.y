@@ -73,6 +73,7 @@ items
 
 item
     : CONST name '=' expr ';' { add_item(parser, ITEM_CONST, $2, $4); }
+    | CONST error ';' { yyerrok; }
     | FN name '(' names ')' block {
         Item *item = add_item(parser, ITEM_FN, $2, NULL);
         item->arguments = *$4;
@@ -87,6 +88,7 @@ item
         Expr *call = new_applied(parser, EXPR_CALL, place_join(@2, @5), $2, $4);
         add_item(parser, ITEM_TEST, $2, call);
     }
+    | TEST error ';' { yyerrok; }
     ;
 
 /* These three words are keywords only where a name cannot stand. */

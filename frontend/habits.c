@@ -38,7 +38,7 @@ const char *foreign_name_advice(const char *name) {
         {" True False ", "write 'true' or 'false'"},
         {" None ", "a new axis is written 'newaxis'"},
         {" Inf INF INFINITY infinity ", "write 'inf'"},
-        {" nan NaN NAN ", "write '0.0 / 0.0'"},
+        {" NaN NAN ", "write 'nan'"},
         {" pi PI M_PI ", "declare it: 'const PI = 3.14159265;'"},
         {" range ", "a loop's range is written 'lo..hi'"},
         {" arange ", "the indices of span 'i' are 'iota(i)'"},

@@ -32,6 +32,10 @@ typedef struct Parser {
     bool stopped; /* past a limit: the rest of the text reads as its end */
 } Parser;
 
+static inline bool inside_bracket(const Parser *parser, int bracket) {
+    return parser->brackets.count && VEC_LAST(&parser->brackets).kind == bracket;
+}
+
 /* UTF-8 with \n line ends, or NULL after an error. */
 const char *decode_source(Arena *arena, const void *bytes, size_t size, Diagnostics *diags);
 /* These return NULL after errors. */

@@ -240,8 +240,8 @@ const Term *lower_name(Lowering *l, const Expr *expr) {
     if (elem_in_source(expr->name) != ELEM_NONE) {
         return term_type(l, elem_in_source(expr->name));
     }
-    if (expr_is_name(expr, "inf")) {
-        return term_scalar(l, const_float(l->function, INFINITY));
+    if (expr_is_name(expr, "inf") || expr_is_name(expr, "nan")) {
+        return term_scalar(l, const_float(l->function, expr->name[0] == 'i' ? INFINITY : NAN));
     }
     if (expr_is_name(expr, "newaxis")) {
         return fail(l, "'newaxis' stands only among subscripts, as in 't[:, newaxis]'");

@@ -82,10 +82,6 @@ static const char *foreign_opener_advice(const char *word, bool in_block) {
     return NULL;
 }
 
-static bool inside(const Parser *parser, int bracket) {
-    return parser->brackets.count && VEC_LAST(&parser->brackets).kind == bracket;
-}
-
 static bool report_opener(Parser *parser) {
     static const char *const statements[] = {"let",     "var",       "for",    "parallel", "else",
                                              "require", "workspace", "atomic", "return"};
@@ -134,8 +130,7 @@ static const char *operator_advice(Parser *parser, Expected expected) {
     if (kind == '=' && (parser->opener.kind == TOKEN_IF || parser->opener.kind == TOKEN_REQUIRE)) {
         return "to compare, write '=='";
     }
-    const char *last = spelling(parser, parser->previous);
-    if (parser->previous.kind == ')' && kind == TOKEN_NAME && *last &&
+    if (parser->previous.kind == ')' && kind == TOKEN_NAME &&
         parser->previous.place.loc.line == parser->current.place.loc.line &&
         !expects(expected, "'{'")) {
         return "an operator is missing, or a conversion, which is written as in 'f32(x)'";
@@ -150,7 +145,7 @@ static const char *habit_advice(Parser *parser, Expected expected) {
     if (last == TOKEN_FOR && kind == '(') {
         return "a loop is written 'for i in lo..hi { ... }' or 'for i in tiles(n, SIZE) { ... }'";
     }
-    if (kind == ':' && inside(parser, '[')) {
+    if (kind == ':' && inside_bracket(parser, '[')) {
         return "a slice takes no step; for a stride, multiply a span, as in 'x[i * 2]'";
     }
     if (kind == ':' && expects(expected, "'{'")) {
@@ -205,7 +200,7 @@ static void note_open_bracket(Parser *parser) {
     int kind = parser->current.kind;
     bool ends_item = kind == TOKEN_YYEOF || kind == TOKEN_KERNEL || kind == TOKEN_FN;
     bool closes = kind == ';' || kind == '{' || kind == '}' || kind == ')' || kind == ']';
-    if (parser->brackets.count && (ends_item || (closes && !inside(parser, '{')))) {
+    if (parser->brackets.count && (ends_item || (closes && !inside_bracket(parser, '{')))) {
         Token open = VEC_LAST(&parser->brackets);
         diag_note(parser->diags, open.place.loc, "this '%s' is still open", spelling(parser, open));
     }
@@ -240,7 +235,7 @@ static void report_expected(Parser *parser, Expected expected) {
 
 /* A `test` line inside a block reads as a name followed by another. */
 static bool report_unclosed_block(Parser *parser) {
-    if (parser->previous.kind != TOKEN_TEST || !inside(parser, '{') ||
+    if (parser->previous.kind != TOKEN_TEST || !inside_bracket(parser, '{') ||
         parser->current.kind != TOKEN_NAME) {
         return false;
     }
@@ -251,15 +246,18 @@ static bool report_unclosed_block(Parser *parser) {
     return true;
 }
 
+/* What was skipped after an error may have held a bracket, or the start of this statement. */
+static bool follows_from_earlier_error(const Parser *parser) {
+    int kind = parser->current.kind;
+    bool unbalanced = kind == TOKEN_YYEOF || (kind == '}' && !parser->brackets.count);
+    bool same_statement = parser->previous.place.loc.line == parser->error_line &&
+                          parser->opener.place.text != parser->current.place.text;
+    return parser->error_count && (unbalanced || same_statement);
+}
+
 void report_unexpected_token(Parser *parser, const char *const *names, size_t count) {
     Expected expected = {names, count};
-    /* What was skipped after an earlier error may have held the missing brackets. */
-    bool unbalanced = parser->current.kind == TOKEN_YYEOF || !parser->brackets.count;
-    if (parser->error_count && unbalanced && parser->opener.kind != TOKEN_CONST &&
-        (parser->current.kind == TOKEN_YYEOF || parser->current.kind == '}')) {
-        return;
-    }
-    if (parser->error_count && parser->previous.place.loc.line == parser->error_line) {
+    if (follows_from_earlier_error(parser)) {
         return;
     }
     if (parser->division.text) {

@@ -3,12 +3,16 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 static const char *float_literal(Arena *arena, float value) {
     if (isnan(value)) {
-        return "0.0 / 0.0";
+        return "nan";
     }
-    char *text = arena_printf(arena, "%.9g", value);
+    char *text = arena_printf(arena, "%g", value);
+    if (strtof(text, NULL) != value) {
+        text = arena_printf(arena, "%.9g", value);
+    }
     char *comma = strchr(text, ','); /* the embedding program's locale may write one */
     if (comma) {
         *comma = '.';

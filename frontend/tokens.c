@@ -150,9 +150,15 @@ int scan_stray_character(Parser *parser) {
 }
 
 static void track_brackets(Parser *parser, Token token) {
+    /* A bracket that an error left open ends with its statement. */
+    while ((token.kind == ';' || token.kind == '{' || token.kind == '}') &&
+           parser->brackets.count && !inside_bracket(parser, '{')) {
+        parser->brackets.count--;
+    }
+    bool closes = token.kind == ')' || token.kind == ']';
     if (token.kind == '(' || token.kind == '[' || token.kind == '{' || token.kind == TOKEN_HINT) {
         VEC_PUSH(parser->arena, &parser->brackets, token);
-    } else if (token.kind == ')' || token.kind == ']' || token.kind == '}') {
+    } else if (token.kind == '}' || (closes && !inside_bracket(parser, '{'))) {
         parser->brackets.count -= parser->brackets.count > 0;
     }
 }
