@@ -17,7 +17,7 @@ ULP = {"f32": 1e-5, "f16": 2.0**-10, "bf16": 2.0**-7}
 SMALLEST_NORMAL = {"f32": 2.0**-126, "f16": 2.0**-14, "bf16": 2.0**-126}
 
 pytestmark = [
-    pytest.mark.parametrize("target", [*TARGETS, "c"]),
+    pytest.mark.parametrize("target", [*TARGETS, "c", "reference"]),
     pytest.mark.filterwarnings("ignore::RuntimeWarning"),
 ]
 
@@ -29,8 +29,8 @@ def convert(values, elem):
         limits = np.iinfo(STORAGE[elem])
         return np.clip(np.trunc(np.nan_to_num(values, nan=0)), limits.min, limits.max) + 0.0
     if elem == "bf16":
-        fraction, exponent = np.frexp(values)
-        values = np.ldexp(np.rint(fraction * 256) / 256, exponent)
+        ulp = np.ldexp(1.0, np.maximum(np.frexp(values)[1], -125) - 8)
+        values = np.rint(values / ulp) * ulp
     return values.astype(STORAGE[elem]).astype(np.float64)
 
 
