@@ -3,7 +3,7 @@
  * Needs:      placed, legal and aligned tiles; no access that can trap.
  * Guarantees: no tile is left, and all scratch is explicit. Loops and branches carry only scalars:
  *             a carried tile is one buffer, written in place where its old value is dead.
- * Fails:      when a product cannot be cut to fit the Cube's memories.
+ * Fails:      when a vector unit cannot express an op.
  *
  * This file walks the control flow. select.h says what a vector unit provides. */
 #include "passes/select/selector.h"
@@ -222,7 +222,8 @@ static bool is_tile_op(const Op *op) {
 static bool select_tile_op(Selector *selector, Op *op) {
     Builder b = vector_builder(selector, op);
     if (select_is_cube_op(op)) {
-        return select_cube_op(selector, &b, op);
+        select_cube_op(selector, &b, op);
+        return true;
     }
     switch (op->kind) {
     case OP_LOAD: select_load(selector, &b, op); return true;

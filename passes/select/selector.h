@@ -44,9 +44,21 @@ bool views_same_strides(const View *a, const View *b);
 Value *select_tensor_stride(Builder *b, const Value *tensor, int axis);
 void select_load(Selector *selector, Builder *b, const Op *op);
 void select_store(Selector *selector, Builder *b, const Op *op);
-/* Between a UB view and GM, given a GM stride in elements for each of its axes. */
-void select_copy_in(Builder *b, const View *to, Value *from, Value *const *strides);
-void select_copy_out(Builder *b, Value *to, Value *const *strides, const View *from);
+/* Between a UB view and GM, given a GM stride in elements for each of its axes. `b` is in a bundle.
+ */
+void select_copy(Builder *b, bool inward, const View *view, Value *gm, Value *const *strides);
+/* How many tensor elements `length` steps reach over. */
+Value *select_reach(Builder *b, Value *length, int64_t step);
+/* Does nothing unless the store is atomic. */
+void select_atomic_mode(Builder *b, const Op *store, AtomicMode mode);
+
+typedef struct Span {
+    Value *first, *end;
+} Span;
+
+/* Which of `length` steps from `start` land inside a tensor's axis. */
+Span select_span_inside(Builder *b, const Value *tensor, int axis, Value *start, int64_t step,
+                        Value *length);
 
 /* scalars.c */
 /* A bundle whose contents, if the op says so, only the first AIV of a group runs. */
@@ -58,8 +70,8 @@ void select_print(Selector *selector, Builder *b, const Op *op);
 
 /* cube/ */
 bool select_is_cube_op(const Op *op);
-bool select_cube_op(Selector *selector, Builder *b, const Op *op);
-/* Finds the chains of products that share an accumulator. */
+void select_cube_op(Selector *selector, Builder *b, const Op *op);
+/* Finds which accumulator each tile in L0C is. */
 void select_prepare_cube(Selector *selector);
 
 #endif

@@ -105,26 +105,31 @@ static void emit_transfer(Builder *b, Transfer t) {
     emit_bursts(&at, &t, rows, elements);
 }
 
-static void copy_plain(Builder *b, bool inward, const View *view, Value *gm,
-                       Value *const *strides) {
+void select_copy(Builder *b, bool inward, const View *view, Value *gm, Value *const *strides) {
     Transfer t = {.inward = inward, .view = *view, .gm = gm};
     for (int axis = 0; axis < view->rank; axis++) {
         t.strides[axis] = strides[axis];
     }
-    Builder inside = build_bundle(b, inward ? PIPE_MTE2 : PIPE_MTE3);
-    emit_transfer(&inside, t);
+    emit_transfer(b, t);
 }
 
-void select_copy_in(Builder *b, const View *to, Value *from, Value *const *strides) {
-    copy_plain(b, true, to, from, strides);
+void select_atomic_mode(Builder *b, const Op *store, AtomicMode mode) {
+    if (op_attr(store, ATTR_ATOMIC)) {
+        BUILD_INSTR(b, ISA_SET_ATOMIC, op_operand(store, 0)->type.elem, atomic,
+                    .mode = build_int(b, mode));
+    }
 }
 
-void select_copy_out(Builder *b, Value *to, Value *const *strides, const View *from) {
-    copy_plain(b, false, from, to, strides);
+Span select_span_inside(Builder *b, const Value *tensor, int axis, Value *start, int64_t step,
+                        Value *length) {
+    Value *before = build_with(b, OP_CDIV, build_sub(b, build_int(b, 0), start), step);
+    Value *room =
+        build_with(b, OP_CDIV, build_sub(b, build_tensor_size(b, tensor, axis), start), step);
+    Value *first = build_binary(b, OP_MIN, build_with(b, OP_MAX, before, 0), length);
+    return (Span){first, build_binary(b, OP_MIN, build_binary(b, OP_MAX, room, first), length)};
 }
 
-/* How many tensor elements `length` steps reach over. */
-static Value *reach(Builder *b, Value *length, int64_t step) {
+Value *select_reach(Builder *b, Value *length, int64_t step) {
     if (step == 1) {
         return length;
     }
@@ -139,7 +144,7 @@ static Transfer transfer_for(Builder *b, const Access *a) {
     Value *operands[1 + 2 * MAX_TENSOR_RANK] = {a->tensor};
     for (int axis = 0; axis < rank; axis++) {
         operands[1 + axis] = a->starts[axis];
-        operands[1 + rank + axis] = reach(b, a->view.axes[axis].length, a->steps[axis]);
+        operands[1 + rank + axis] = select_reach(b, a->view.axes[axis].length, a->steps[axis]);
         t.strides[axis] =
             build_with(b, OP_MUL, select_tensor_stride(b, a->tensor, axis), a->steps[axis]);
     }
@@ -150,16 +155,9 @@ static Transfer transfer_for(Builder *b, const Access *a) {
 static void move_rows(Builder *b, const Access *a) {
     Transfer t = transfer_for(b, a);
     Builder inside = select_bundle_for(b, a->op, t.inward ? PIPE_MTE2 : PIPE_MTE3);
-    bool atomic = op_attr(a->op, ATTR_ATOMIC);
-    if (atomic) {
-        BUILD_INSTR(&inside, ISA_SET_ATOMIC, a->view.elem, atomic,
-                    .mode = build_int(b, ATOMIC_ADD));
-    }
+    select_atomic_mode(&inside, a->op, ATOMIC_ADD);
     emit_transfer(&inside, t);
-    if (atomic) {
-        BUILD_INSTR(&inside, ISA_SET_ATOMIC, a->view.elem, atomic,
-                    .mode = build_int(b, ATOMIC_OFF));
-    }
+    select_atomic_mode(&inside, a->op, ATOMIC_OFF);
 }
 
 static void fill_range(Selector *selector, Builder *b, const Access *a, int axis, Value *from,
@@ -186,14 +184,9 @@ static void load_padded_rows(Selector *selector, Builder *b, const Access *a) {
     Value *any = const_bool(b->function, true);
     for (int axis = 0; axis < a->view.rank; axis++) {
         Value *length = a->view.axes[axis].length;
-        Value *before =
-            build_with(b, OP_CDIV, build_sub(b, build_int(b, 0), a->starts[axis]), a->steps[axis]);
-        Value *room = build_sub(b, build_tensor_size(b, a->tensor, axis), a->starts[axis]);
-        first[axis] = build_binary(b, OP_MIN, build_with(b, OP_MAX, before, 0), length);
-        end[axis] = build_binary(
-            b, OP_MIN,
-            build_binary(b, OP_MAX, build_with(b, OP_CDIV, room, a->steps[axis]), first[axis]),
-            length);
+        Span span = select_span_inside(b, a->tensor, axis, a->starts[axis], a->steps[axis], length);
+        first[axis] = span.first;
+        end[axis] = span.end;
         any = build_binary(b, OP_AND, any, build_binary(b, OP_LT, first[axis], end[axis]));
         if (value_is_int(length, 1)) {
             continue;
@@ -257,7 +250,7 @@ static void move_through_scratch(Selector *selector, Builder *b, const Access *a
     staged.view = scratch;
     if (covers_gaps(b, a, lane)) {
         staged.view.axes[lane] =
-            (ViewAxis){reach(b, a->view.axes[lane].length, spread), axes[lane].capacity, 1};
+            (ViewAxis){select_reach(b, a->view.axes[lane].length, spread), axes[lane].capacity, 1};
         staged.steps[lane] = 1;
     } else if (a->pad) {
         /* Rows of one element cannot be filled apart from each other, so pad the lot first. */

@@ -1,0 +1,71 @@
+/* Placement: give the Cube its products, and find each value a path between the cores.
+ *
+ * Needs:      a distributed kernel.
+ * Guarantees: no `matmul`. Each is an `mmad` of tiles in L1, and a sum of products stays in one L0C
+ *             accumulator across loops and branches. Operands come straight from GM, and results go
+ *             straight to GM, where the hardware can do that; any other crossing is a `move`. Where
+ *             both AIVs of a group run, each has half of the rows, or else both hold the whole tile
+ *             and the first one acts. Tiles with no memory are the Vector unit's.
+ * Fails:      never. */
+#include "passes/place/place.h"
+
+const OpList *place_users(const Placer *placer, const Value *value) {
+    static const OpList none = {0};
+    return value->id < placer->known_values ? &placer->users[value->id] : &none;
+}
+
+Op *place_only_user(const Placer *placer, const Value *value) {
+    const OpList *users = place_users(placer, value);
+    bool local =
+        users->count == 1 && users->items[0]->block == value_block(placer->function, value);
+    return local ? users->items[0] : NULL;
+}
+
+const char *place_name(const Value *value) {
+    return value->name ? value->name : "tile";
+}
+
+static void find_users(Placer *placer) {
+    Arena *arena = placer->pass->scratch;
+    placer->known_values = placer->function->value_count;
+    placer->users = NEW_ARRAY(arena, OpList, placer->known_values);
+    FOR_EACH_NESTED_OP (op, placer->function->body) {
+        for (size_t i = 0; i < op->operands.count; i++) {
+            if (value_is_tile(op_operand(op, i))) {
+                VEC_PUSH(arena, &placer->users[op_operand(op, i)->id], op);
+            }
+        }
+    }
+}
+
+static void drop_unused_tiles(Block *block, uint32_t *uses) {
+    for (Op *op = block->last, *previous = NULL; op; op = previous) {
+        previous = op->previous;
+        for (int i = op->body_count; i-- > 0;) {
+            drop_unused_tiles(op->bodies[i], uses);
+        }
+        if (op->body_count == 0 && op->results.count == 1 && value_is_tile(op_result(op)) &&
+            uses[op_result(op)->id] == 0) {
+            for (size_t i = 0; i < op->operands.count; i++) {
+                uses[op_operand(op, i)->id]--;
+            }
+            op_remove(op);
+        }
+    }
+}
+
+bool pass_place(Pass *pass) {
+    Function *function = pass->function;
+    if (!function->uses_cube) {
+        return true;
+    }
+    Placer placer = {.pass = pass, .function = function, .in_l1 = {.arena = pass->scratch}};
+    placer.summed.arena = pass->scratch;
+    placer.ranges = ranges_of_function(pass->scratch, function);
+    find_users(&placer);
+    place_products(&placer, function->body);
+    function_resolve(function);
+    drop_unused_tiles(function->body, function_count_uses(function, pass->scratch));
+    place_share_rows(&placer);
+    return true;
+}

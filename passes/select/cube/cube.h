@@ -1,0 +1,47 @@
+/* Selection for the Cube: what its parts share. */
+#ifndef NPUCC_PASSES_SELECT_CUBE_CUBE_H
+#define NPUCC_PASSES_SELECT_CUBE_CUBE_H
+
+#include "passes/select/selector.h"
+
+typedef struct Cube {
+    const Value **owner; /* by value id: the accumulator op's result whose place an L0C tile has */
+    Value **address;     /* by value id, for owners and for tiles in L1 and BT */
+} Cube;
+
+/* Rows and columns round up to this, so that every transposing load moves whole squares. It also
+ * keeps m above 1, which would select GEMV. */
+static inline int64_t square_side(Elem input) {
+    return input == ELEM_I8 ? 2 * FRACTAL_ROWS : FRACTAL_ROWS;
+}
+
+static inline int64_t accumulator_side(const Type *type) {
+    return square_side(type->elem == ELEM_I32 ? ELEM_I8 : ELEM_F16);
+}
+
+/* An axis's capacity, rounded up to a whole number (at least one) of sides. */
+int64_t padded_capacity(const Value *axis, int64_t side);
+/* An L1 tile is NZ, with this many rows in each column group. */
+int64_t l1_group_rows(const Type *type);
+Value *cube_buffer(Builder *b, Memory memory, Elem elem, int64_t elements, const char *name);
+Value *cube_address(const Selector *selector, const Value *tile);
+
+/* operands.c */
+void select_load_l1(Selector *selector, Builder *b, const Op *op);
+void select_load_bias(Selector *selector, Builder *b, const Op *op);
+void select_move_to_l1(Selector *selector, Builder *b, const Op *op);
+/* product.c */
+void select_mmad(Selector *selector, Builder *b, const Op *op);
+/* results.c */
+void select_store_l0c(Selector *selector, Builder *b, const Op *op);
+void select_move_to_ub(Selector *selector, Builder *b, const Op *op);
+
+/* cube.c */
+/* The GM address of a load's or store's first element. `row_stride` is in elements. */
+Value *cube_window(Builder *b, const Op *op, Value *const *starts, Value *const *lengths,
+                   Value **row_stride);
+bool cube_path_is_direct(const Selector *selector, Memory from, Memory to);
+/* The first of the rows that this AIV has of a moved tile. */
+Value *cube_first_own_row(Builder *b, const Op *move, Value *rows);
+
+#endif

@@ -1,0 +1,168 @@
+/* One product: cut along K into pieces that fit half of L0A and L0B, so that the next piece loads
+ * while this one is multiplied. */
+#include "passes/select/cube/cube.h"
+#include "support/numeric.h"
+
+/* Below this many fractals of output, the next mmad may read the accumulator too early. */
+enum { SELF_ORDERING_FRACTALS = 10 };
+
+/* An operand as a matrix of `outer` (M or N) by K. */
+typedef struct Side {
+    const Value *tile;
+    Opcode load;
+    Memory memory;
+    bool k_along_rows; /* in L1, so that the load transposes */
+    bool k_innermost;  /* between fractals in L0: ZZ */
+    Value *outer;      /* rounded up to whole squares */
+    int64_t outer_capacity;
+} Side;
+
+/* One axis of a load, in fractals. */
+typedef struct Walk {
+    Value *count;
+    int64_t capacity;
+    int64_t src;
+    Value *dst;
+} Walk;
+
+static Side side_of(Selector *selector, Builder *b, const Op *op, int index) {
+    const Value *tile = op_operand(op, (size_t)index);
+    bool transposed = op_attr(op, index ? ATTR_TRANSPOSE_B : ATTR_TRANSPOSE_A);
+    int64_t square = square_side(tile->type.elem);
+    Value *outer = op_result(op)->type.axes[index];
+    return (Side){.tile = tile,
+                  .load = index ? ISA_LOAD_L0B : ISA_LOAD_L0A,
+                  .memory = index ? MEMORY_L0B : MEMORY_L0A,
+                  .k_along_rows = transposed != (index == 1),
+                  .k_innermost = index == 0 && !arch_has(selector->pass->arch, FEATURE_L0A_NZ),
+                  .outer = build_round_up(b, outer, square),
+                  .outer_capacity = padded_capacity(outer, square)};
+}
+
+static bool pads_k(const Side *side) {
+    return side->k_innermost && side->k_along_rows && elem_bytes(side->tile->type.elem) == 4;
+}
+
+static void build_walks(Selector *selector, Builder *b, const Side *side, Operands fields,
+                        Walk inner, Walk outer) {
+    if (inner.capacity < outer.capacity) {
+        Walk longer = outer;
+        outer = inner;
+        inner = longer;
+    }
+    Builder at = build_bundle(b, PIPE_MTE1);
+    fields.load_l0.count = inner.count;
+    fields.load_l0.src_stride = build_int(b, inner.src);
+    fields.load_l0.dst_stride = inner.dst;
+    if (arch_has(selector->pass->arch, FEATURE_LOAD_TWO_AXES)) {
+        fields.load_l0.outer = outer.count;
+        fields.load_l0.src_outer = build_int(b, outer.src);
+        fields.load_l0.dst_outer = outer.dst;
+    } else {
+        Value *dst_bytes = build_with(&at, OP_MUL, outer.dst, FRACTAL_BYTES);
+        Value *step = build_for(&at, build_int(b, 0), outer.count, build_int(b, 1), &at);
+        fields.load_l0.src = build_offset(&at, fields.load_l0.src,
+                                          build_with(&at, OP_MUL, step, outer.src * FRACTAL_BYTES));
+        fields.load_l0.dst = build_offset(&at, fields.load_l0.dst, build_mul(&at, step, dst_bytes));
+    }
+    build_instr(&at, side->load, side->tile->type.elem, ELEM_NONE, &fields);
+}
+
+/* Loads `depth` of K, from `first` on, into a new L0 buffer. */
+static Value *load_piece(Selector *selector, Builder *b, const Side *side, Value *first,
+                         Value *depth, int64_t piece) {
+    const Type *type = &side->tile->type;
+    int64_t size = elem_bytes(type->elem);
+    int64_t c0 = BLOCK_BYTES / size;
+    int64_t square = square_side(type->elem);
+    int64_t group = l1_group_rows(type) / FRACTAL_ROWS;
+    Value *source = cube_address(selector, side->tile);
+    Value *buffer =
+        cube_buffer(b, side->memory, type->elem, side->outer_capacity * piece, source->name);
+
+    Value *k_fractals =
+        build_with(b, OP_CDIV, pads_k(side) ? build_round_up(b, depth, square) : depth, c0);
+    Value *outer_fractals = build_with(b, OP_DIV, side->outer, FRACTAL_ROWS);
+    Value *outer_stride = side->k_innermost ? k_fractals : build_int(b, 1);
+    Value *k_stride = side->k_innermost ? build_int(b, 1) : outer_fractals;
+    Walk along_outer = {outer_fractals, side->outer_capacity / FRACTAL_ROWS, 1, outer_stride};
+    Walk along_k = {k_fractals, piece / c0, group, k_stride};
+    Operands fields = {.load_l0 = {.dst = buffer}};
+    if (side->k_along_rows) {
+        /* A square is `square / 16` fractals high and `square / c0` wide, before and after. */
+        int64_t high = square / FRACTAL_ROWS;
+        int64_t wide = square / c0;
+        along_outer =
+            (Walk){build_with(b, OP_DIV, side->outer, square), side->outer_capacity / square,
+                   wide * group, build_with(b, OP_MUL, outer_stride, high)};
+        along_k = (Walk){build_with(b, OP_CDIV, depth, square), piece / square, high,
+                         build_with(b, OP_MUL, k_stride, wide)};
+        fields.load_l0.transpose = build_int(b, 1);
+        if (high * wide > 1) {
+            fields.load_l0.src_pair = build_int(b, wide > 1 ? group : 1);
+            fields.load_l0.dst_pair = wide > 1 ? k_stride : outer_stride;
+        }
+    }
+    int64_t bytes_per_k = side->k_along_rows ? BLOCK_BYTES : l1_group_rows(type) * size;
+    fields.load_l0.src = build_offset(b, source, build_with(b, OP_MUL, first, bytes_per_k));
+    build_walks(selector, b, side, fields, along_outer, along_k);
+    return buffer;
+}
+
+static int64_t piece_depth(const Arch *arch, const Side sides[2], const Value *depth) {
+    Elem elem = sides[0].tile->type.elem;
+    int64_t square = square_side(elem);
+    int64_t whole = padded_capacity(depth, square);
+    int64_t most = whole;
+    for (int i = 0; i < 2; i++) {
+        int64_t room = arch->memories[sides[i].memory].usable_bytes / 2;
+        most = int_min(most, room / (sides[i].outer_capacity * elem_bytes(elem)) / square * square);
+    }
+    return round_up(ceil_div(whole, ceil_div(whole, int_max(most, square))), square);
+}
+
+static void build_multiply(Builder *b, const Side sides[2], Operands fields) {
+    Builder inside = build_bundle(b, PIPE_M);
+    if (sides[0].outer_capacity * sides[1].outer_capacity >=
+        SELF_ORDERING_FRACTALS * FRACTAL_ROWS * FRACTAL_ROWS) {
+        op_set_attr(b->function, inside.block->parent, ATTR_UNORDERED, 1);
+        Value *area = build_mul(&inside, fields.mmad.m, fields.mmad.n);
+        Builder small;
+        build_if(
+            &inside,
+            build_with(&inside, OP_LT, area, SELF_ORDERING_FRACTALS * FRACTAL_ROWS * FRACTAL_ROWS),
+            &small, NULL);
+        BUILD_INSTR(&small, ISA_PIPE_BARRIER, ELEM_NONE, barrier, .pipe = build_int(b, PIPE_M));
+    }
+    build_instr(&inside, ISA_MMAD, sides[0].tile->type.elem, ELEM_NONE, &fields);
+}
+
+void select_mmad(Selector *selector, Builder *b, const Op *op) {
+    enum { ACCUMULATOR = 2, START, BIAS };
+    const Side sides[] = {side_of(selector, b, op, 0), side_of(selector, b, op, 1)};
+    Value *depth = sides[0].tile->type.axes[!sides[0].k_along_rows];
+    int64_t piece = piece_depth(selector->pass->arch, sides, depth);
+    Operands fields = {.mmad = {.dst = cube_address(selector, op_operand(op, ACCUMULATOR)),
+                                .m = sides[0].outer,
+                                .k = depth,
+                                .n = sides[1].outer,
+                                .start = op_operand(op, START),
+                                .pad_k = build_int(b, pads_k(&sides[0]))}};
+    if (op->operands.count > BIAS) {
+        fields.mmad.bias = cube_address(selector, op_operand(op, BIAS));
+    }
+    Builder at = *b;
+    Value *first = build_int(b, 0);
+    if (piece < axis_capacity(depth)) {
+        diag_remark(selector->pass->diags, op->loc,
+                    "the product is cut into steps of %lld along K to fit L0", (long long)piece);
+        first = build_for(b, first, depth, build_int(b, piece), &at);
+        first->name = "k_piece";
+        fields.mmad.k = build_with(&at, OP_MIN, build_sub(&at, depth, first), piece);
+        fields.mmad.start = build_where(&at, build_with(&at, OP_EQ, first, 0), fields.mmad.start,
+                                        build_int(b, START_ACCUMULATE));
+    }
+    fields.mmad.a = load_piece(selector, &at, &sides[0], first, fields.mmad.k, piece);
+    fields.mmad.b = load_piece(selector, &at, &sides[1], first, fields.mmad.k, piece);
+    build_multiply(&at, sides, fields);
+}
