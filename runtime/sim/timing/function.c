@@ -32,7 +32,6 @@ typedef struct KnownLanes {
 typedef struct Schedule {
     const Costs *costs;
     const Issue *body;
-    size_t count;
     bool with_banks, saw_conflict, has_indices;
     int64_t counters[MAX_VF_LOOPS];
     int64_t dispatch_slot; /* in cycles times the width */
@@ -333,7 +332,7 @@ static int64_t schedule_all(Schedule *s, const Arch *arch, const Issue *body, si
                             bool with_banks) {
     *s = (Schedule){.costs = arch->costs,
                     .body = body,
-                    .count = count,
+
                     .with_banks = with_banks,
                     .has_indices = function_has_indices(body, count)};
     schedule_range(s, 0, count, 0);
@@ -379,7 +378,8 @@ uint32_t function_timed_fields(const Issue *issue, bool has_indices) {
 uint64_t function_key(const Issue *body, size_t count) {
     bool has_indices = function_has_indices(body, count);
     uint64_t key = hash_mix(1, count ? body[0].index : 0);
-    for (const Issue *issue = body; issue < body + count; issue++) {
+    for (size_t at = 0; at < count; at++) {
+        const Issue *issue = &body[at];
         uint32_t fields = issue->instr->registers & function_timed_fields(issue, has_indices);
         for (; fields; fields &= fields - 1) {
             int i = __builtin_ctz(fields);

@@ -3,7 +3,9 @@
 #include "runtime/sim/timing/profile.h"
 #include "support/numeric.h"
 
-enum { MEMO_COUNT = 2048, L0C_TILE_BYTES = 1024, ACCUMULATOR_BYTES = 4, BURSTS_PER_STEP = 64 };
+enum { MEMO_COUNT = 2048, L0C_TILE_BYTES = 1024, ACCUMULATOR_BYTES = 4 };
+/* How much of a long instruction counts as one against the budget. */
+enum { LINES_PER_STEP = 64, VECTOR_CYCLES_PER_STEP = 1024 };
 
 static void note_use(Model *model, Memory memory, int64_t address, int64_t bytes) {
     int64_t capacity = model->arch->memories[memory].bytes;
@@ -39,7 +41,7 @@ static void set_transfer(Model *model, CoreState *core, const Issue *issue, Job 
                    issue->info->mnemonic);
     }
     int64_t lines = bytes / L2_LINE_BYTES + (int64_t)transfer.bursts * transfer.planes;
-    charge(model, core, issue, lines / BURSTS_PER_STEP);
+    charge(model, core, issue, lines / LINES_PER_STEP);
     count_bytes(model, issue, bytes);
     if (transfer.pitch == transfer.length && bytes <= INT32_MAX) {
         transfer.length *= transfer.bursts;
@@ -169,7 +171,9 @@ static Memo *find_memo(Model *model, uint64_t key) {
     return &model->memos[key % MEMO_COUNT];
 }
 
-static void set_vector_time(Model *model, Job *job, VectorTime time) {
+static void set_vector_time(Model *model, CoreState *core, const Issue *issue, Job *job,
+                            VectorTime time) {
+    charge(model, core, issue, time.cycles / VECTOR_CYCLES_PER_STEP);
     job->cycles = time.cycles;
     model->result->bank_conflict_cycles += time.conflicts;
     model->least_cycles[CORE_AIV] += time.least;
@@ -191,7 +195,7 @@ static void plan_repeats(Model *model, CoreState *core, const Issue *issue, Job 
         *memo = (Memo){key, repeats_time(model->arch, issue, mask)};
         note_use(model, MEMORY_UB, 0, repeats_end(issue, mask));
     }
-    set_vector_time(model, job, memo->time);
+    set_vector_time(model, core, issue, job, memo->time);
     if (issue->instr->opcode == ISA_COPY_UB_UB) {
         count_bytes(model, issue,
                     issue->fields.copy.blocks * issue->fields.copy.bursts * BLOCK_BYTES);
@@ -258,7 +262,7 @@ static void plan_function(Model *model, CoreState *core, const Issue *issue, Job
         *memo = (Memo){key, function_time(model->arch, body, count, &steps)};
         charge(model, core, issue, steps);
     }
-    set_vector_time(model, job, memo->time);
+    set_vector_time(model, core, issue, job, memo->time);
     job->latency = model->costs->function.call.latency;
 }
 

@@ -228,7 +228,7 @@ Served memory_serve(MemorySystem *memory, const Transfer *transfer, int64_t star
         (int64_t)fmax(reserve(&memory->queue_free, start, queued),
                       reserve(&memory->writes_free, start, transfer->writes ? l2_cycles : 0));
     memory->gm_cycles += gm_cycles;
-    memory->l2_cycles += l2_cycles;
+    *(transfer->writes ? &memory->l2_write_cycles : &memory->l2_read_cycles) += l2_cycles;
     memory->gm_read_bytes += demand.gm_read_bytes;
     memory->gm_written_bytes += demand.gm_written_bytes;
     memory->bursts += bursts;

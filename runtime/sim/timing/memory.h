@@ -35,7 +35,7 @@ typedef struct MemorySystem {
     uint32_t oldest;
     int64_t resident_lines, capacity_lines;
     /* Totals. */
-    double gm_cycles, l2_cycles;
+    double gm_cycles, l2_read_cycles, l2_write_cycles;
     int64_t gm_read_bytes, gm_written_bytes, read_bytes, hit_bytes, written_bytes, bursts;
     int64_t output_bytes; /* the size of the tensors that the kernel writes */
 } MemorySystem;

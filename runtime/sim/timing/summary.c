@@ -49,10 +49,10 @@ static Limit tightest_limit(const Model *model, const Totals *totals) {
         [PIPE_S] = "scalar issue", [PIPE_V] = "Vector",        [PIPE_M] = "Cube",
         [PIPE_MTE1] = "L1 reads",  [PIPE_MTE2] = "core loads", [PIPE_MTE3] = "core stores",
         [PIPE_FIX] = "FixPipe"};
-    Limit limit = {"GM", model->memory.gm_cycles, PIPE_ALL};
-    if (model->memory.l2_cycles > limit.cycles) {
-        limit = (Limit){"L2", model->memory.l2_cycles, PIPE_ALL};
-    }
+    const MemorySystem *memory = &model->memory;
+    double l2_cycles = fmax(memory->l2_read_cycles, memory->l2_write_cycles);
+    Limit limit = {l2_cycles > memory->gm_cycles ? "L2" : "GM",
+                   fmax(memory->gm_cycles + memory->l2_read_cycles, l2_cycles), PIPE_ALL};
     for (Pipe pipe = 0; pipe < PIPE_COUNT; pipe++) {
         if ((double)totals->most_work[pipe] > limit.cycles) {
             limit = (Limit){names[pipe], (double)totals->most_work[pipe], pipe};
@@ -140,7 +140,8 @@ void model_summarise(const Model *model) {
     result->time_us = (double)result->cycles / megahertz;
     result->gm_bytes = memory->gm_read_bytes + memory->gm_written_bytes;
     result->l2_hit_rate = (double)memory->hit_bytes / (double)int_max(memory->read_bytes, 1);
-    double least = fmax((double)result->gm_bytes / memory->gm_rate, memory->l2_cycles);
+    double least = fmax((double)result->gm_bytes / memory->gm_rate,
+                        fmax(memory->l2_read_cycles, memory->l2_write_cycles));
     for (Core core = CORE_AIV; core < CORE_COUNT; core++) {
         double cores = (double)int_max(totals.active[core], 1);
         least = fmax(least, (double)model->least_cycles[core] / cores);

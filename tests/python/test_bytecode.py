@@ -1,0 +1,47 @@
+"""The loader against damaged files. The header is rebuilt here from docs/bytecode.md."""
+
+import struct
+import zlib
+
+import pytest
+
+MAGIC = b"\x89NPUBC\r\n"
+DIRECT_PATH = ".npuasm 1\n.target dav-3510\n.aic\nfix_ub.f32.f32 0, 0, 16, 16, 16, 16\n.source\n"
+
+
+def sealed(body, version=1):
+    return MAGIC + struct.pack("<III", version, zlib.crc32(body), len(body)) + body
+
+
+@pytest.fixture
+def good(npucc, tmp_path):
+    (tmp_path / "k.npuasm").write_text(DIRECT_PATH)
+    npucc("k.npuasm", "-o", "k.npubc")
+    return (tmp_path / "k.npubc").read_bytes()
+
+
+def test_the_header_is_as_documented(good):
+    assert good == sealed(good[20:])
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda file: b"PK" + file, "not an npucc bytecode file"),
+        (lambda file: file[:15], "ends inside its header"),
+        (lambda file: file[:-1], "truncated"),
+        (lambda file: file + b"\0", "too long"),
+        (lambda file: file[:-1] + b"\1", "checksum does not match"),
+        (lambda file: sealed(file[20:], version=2), "version 2"),
+        (lambda file: sealed(file[20:-1]), "bad operand"),
+        (lambda file: sealed(file[20:].replace(b"950PR", b"999ZZ")), "bad part name"),
+        (
+            lambda file: sealed(file[20:].replace(b"950PR", b"910B1")),
+            "L0C->UB, which dav-2201 lacks",
+        ),
+        (lambda file: sealed(file[20:-1] + b"\1"), "'dst_pitch' of 'fix_ub' is -1"),
+    ],
+)
+def test_damage_is_named(npucc, tmp_path, good, damage, message):
+    (tmp_path / "bad.npubc").write_bytes(damage(good))
+    assert message in npucc("bad.npubc", "--emit=asm", status=1).stderr
