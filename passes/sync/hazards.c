@@ -316,7 +316,8 @@ int hazard_distance(const Planner *planner, const Level *level, const Access *so
     int distance = NO_HAZARD;
     if (source->space >= MEMORY_COUNT) {
         distance = tensor_distance(planner, level, source, sink, peer);
-    } else if (!peer || source->place != sink->place) {
+    } else if (!(peer && source->place == sink->place && source->writes && sink->writes)) {
+        /* The two AIVs write parts of their own of any one buffer. */
         distance = buffer_distance(level, source, sink);
     }
     if (distance == 0 || distance == NO_HAZARD || !level->repeats) {
