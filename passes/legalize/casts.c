@@ -37,6 +37,21 @@ static Value *convert_to_odd(Builder *b, Value *integers) {
     return build_choice(b, ELEM_F32, exact);
 }
 
+/* floor, ceil and round can be left to a conversion's own rounding. */
+static Value *convert_rounded(Builder *b, Value *tile, Elem to) {
+    static const struct {
+        OpKind kind;
+        Rounding rounding;
+    } modes[] = {{OP_FLOOR, ROUND_FLOOR}, {OP_CEIL, ROUND_CEIL}, {OP_ROUND, ROUND_EVEN}};
+    for (size_t i = 0; i < COUNT_OF(modes); i++) {
+        const Op *op = value_producer(tile, modes[i].kind);
+        if (op && op->block == b->block) {
+            return convert(b, op_operand(op, 0), to == ELEM_I8 ? ELEM_I16 : to, modes[i].rounding);
+        }
+    }
+    return tile;
+}
+
 static Value *route_cast(void *state, Builder *b, Op *op) {
     const Pass *pass = state;
     if (op->kind != OP_CAST || !value_is_tile(op_result(op))) {
@@ -46,6 +61,8 @@ static Value *route_cast(void *state, Builder *b, Op *op) {
     Elem to = op_result(op)->type.elem;
     if (tile->type.elem == ELEM_I32 && to == ELEM_BF16) {
         tile = convert_to_odd(b, tile);
+    } else if (elem_is_int(to)) {
+        tile = convert_rounded(b, tile, to);
     }
     bool truncates = elem_is_float(tile->type.elem) && elem_is_int(to);
     while (tile->type.elem != to) {

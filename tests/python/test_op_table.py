@@ -145,6 +145,8 @@ def float_arithmetic(a, b):
         "floor(a)": np.floor(a),
         "ceil(a)": np.ceil(a),
         "round(a)": np.rint(a),
+        "T(i8(round(a)))": convert(np.rint(a), "i8"),
+        "T(i32(floor(a)))": convert(np.floor(a), "i32"),
         "a % b": np.mod(a, b),
         "a % 3": np.mod(a, 3),
         "where(a >= 0, a, a * 0.25)": np.where(a >= 0, a, a * 0.25),

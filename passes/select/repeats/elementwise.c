@@ -3,6 +3,10 @@
 #include "passes/select/repeats/repeats.h"
 #include "support/numeric.h"
 
+enum { MAX_HOISTED_SPLATS = 8 };
+
+static const char splat_name[] = "splat";
+
 typedef struct Forms {
     Opcode tiles, with_scalar; /* ISA_HALT where there is none */
     Rounding rounding;
@@ -44,18 +48,42 @@ static Builder outside_loops(const Builder *b, const Value *scalar) {
     return place;
 }
 
-static View scalar_block(Builder *b, Value *scalar, Elem elem, int rank) {
+/* The vdup of a splat that ends with this op, if it is one. */
+static const Op *splat_ending_at(const Op *op) {
+    const Op *buffer = op ? op->previous : NULL;
+    if (!buffer || buffer->kind != OP_BUFFER || op->kind != OP_BUNDLE ||
+        op_result(buffer)->name != splat_name) {
+        return NULL;
+    }
+    return op->bodies[0]->first;
+}
+
+/* A repeat's worth of the scalar. The first few of a loop are made once, before it. */
+static Value *splat(Builder *b, Value *scalar, Elem elem) {
     Builder place = outside_loops(b, scalar);
-    Value *address = build_buffer(&place, MEMORY_UB, VECTOR_BYTES, "splat");
+    const Op *earlier = place.before ? place.before->previous : place.block->last;
+    int count = 0;
+    for (const Op *dup = splat_ending_at(earlier); dup; dup = splat_ending_at(earlier)) {
+        Operands fields = instr_operands(dup);
+        if (fields.fill.value == scalar && dup->types[0] == elem) {
+            return fields.fill.dst;
+        }
+        earlier = earlier->previous->previous;
+        count++;
+    }
+    place = count < MAX_HOISTED_SPLATS ? place : *b;
+    Value *address = build_buffer(&place, MEMORY_UB, VECTOR_BYTES, splat_name);
     Builder bundle = build_bundle(&place, PIPE_V);
     BUILD_INSTR(&bundle, ISA_VDUP, elem, fill, .dst = address, .value = scalar);
-    return (View){.address = address, .elem = elem, .rank = rank};
+    return address;
 }
 
 /* The input as a view that a sweep over `result` can read. A scalar takes the type `elem`. */
 static View readable(Builder *b, const Input *input, const View *result, Elem elem) {
     if (input->scalar) {
-        return scalar_block(b, input->scalar, elem, view_squeeze(b, result, result).rank);
+        return (View){.address = splat(b, input->scalar, elem),
+                      .elem = elem,
+                      .rank = view_squeeze(b, result, result).rank};
     }
     View view = view_squeeze(b, &input->view, result);
     if (last_axis(&view)->stride != 0) {
