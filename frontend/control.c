@@ -57,6 +57,10 @@ static void bind_var(Lowering *l, Symbol *var, Value *value) {
 
 static Value *new_tile_size(Lowering *l, const char *name) {
     Op *last = l->last_tile_size;
+    if (last && op_attr(last, ATTR_ID) + 1 == MAX_CHOSEN_SIZES) {
+        fail(l, "at most %d loops may leave their tile size to the compiler", MAX_CHOSEN_SIZES);
+        return NULL;
+    }
     Op *op = op_new(l->function, OP_TILE_SIZE, l->builder.loc);
     op_set_attr(l->function, op, ATTR_ID, last ? op_attr(last, ATTR_ID) + 1 : 0);
     block_insert(l->function->body, last ? last->next : l->function->body->first, op);

@@ -23,7 +23,9 @@ const Term *scalar_for_elem(Lowering *l, const Term *scalar, Elem elem) {
                    : fail(l, "expected a bool, found %s", term_describe(l, scalar));
     }
     if (elem_is_float(elem)) {
-        return scalar_convert(l, scalar, ELEM_F32);
+        /* By way of f32, a large integer would round twice. It is past the range of f16. */
+        bool direct = scalar->kind == TERM_INT && elem == ELEM_BF16;
+        return scalar_convert(l, scalar, direct ? elem : ELEM_F32);
     }
     if (scalar->kind == TERM_FLOAT) {
         return fail(l,

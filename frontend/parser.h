@@ -74,7 +74,7 @@ Item *add_item(Parser *parser, ItemKind kind, Expr *name, Expr *value);
 
 /* Errors. Only the first on a line is reported, and the result says whether this one was. */
 bool syntax_error(Parser *parser, SourceLoc loc, const char *format, ...) PRINTF_LIKE(3, 4);
-/* `expected` holds the grammar's names for the tokens that could stand where `current` does. */
-void report_unexpected_token(Parser *parser, const char *const *expected, size_t count);
+/* `names` are the grammar's, of the tokens that could stand where `current` does. */
+void report_unexpected_token(Parser *parser, const char *const *names, size_t count);
 
 #endif

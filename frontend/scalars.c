@@ -2,6 +2,7 @@
  * gets its polynomial; a result that is not one becomes an atom, the same for the same operands. */
 #include "frontend/lower.h"
 #include "support/numeric.h"
+#include "support/rounding.h"
 
 #include <math.h>
 
@@ -177,7 +178,9 @@ const Term *scalar_binary(Lowering *l, OpKind op, const Term *left, const Term *
 static Value *convert_constant(Function *function, const Value *value, Elem elem) {
     bool from_float = value->type.kind == TYPE_FLOAT;
     if (elem_is_float(elem)) {
-        float real = from_float ? value->real : (float)value->integer;
+        float whole =
+            elem == ELEM_F32 ? (float)value->integer : float_for_narrowing(value->integer);
+        float real = from_float ? value->real : whole;
         real = elem == ELEM_F16 ? f16_to_float(f16_from_float(real)) : real;
         real = elem == ELEM_BF16 ? bf16_to_float(bf16_from_float(real)) : real;
         return const_float(function, real);

@@ -17,6 +17,7 @@ enum {
     MAX_SIZE_NODES = 63,       /* of the expression for one axis of a tensor */
     MAX_POLY_TERMS = 32,
     MAX_POLY_DEGREE = 8,
+    MAX_CHOSEN_SIZES = 4096,
     MAX_STAGES = 64,
     MAX_AXIS_LENGTH = 1 << 30,
     MAX_TILE_ELEMENTS_LOG2 = 36,

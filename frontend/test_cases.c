@@ -83,7 +83,7 @@ static const Term *integer_setting(Lowering *l, const Expr *setting, int64_t low
     if (value && (value->value->integer < lowest || value->value->integer > highest)) {
         return error_at(l, setting->left->loc, "'%s' cannot be %" PRId64 ": %s", setting->name,
                         value->value->integer,
-                        lowest ? "it is an i32" : "a dimension is never negative");
+                        lowest ? "it is an i32" : "a dimension is from 0 to 2^38");
     }
     return value;
 }
@@ -100,7 +100,7 @@ static const Term *launch_value(Lowering *l, const Item *kernel, const Expr *set
                                                : setting_value(l, setting, TERM_FLOAT);
     }
     if (kernel_has_dimension(l, kernel, setting->name)) {
-        return integer_setting(l, setting, 0, INT64_MAX);
+        return integer_setting(l, setting, 0, MAX_TENSOR_BYTES);
     }
     return error_at(l, setting->loc, "'%s' is not a const, nor a dimension or scalar of '%s'%s",
                     setting->name, kernel->name->name, suggest_setting(l, kernel, setting->name));

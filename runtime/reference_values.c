@@ -1,6 +1,7 @@
 #include "runtime/reference_values.h"
 
 #include "support/numeric.h"
+#include "support/rounding.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -240,9 +241,14 @@ void array_reduce(Array *result, OpKind kind, const Array *operand, Elem elem, i
     }
 }
 
+static float integer_to_real(int64_t value, Elem elem) {
+    return elem == ELEM_F32 ? (float)value : float_for_narrowing(value);
+}
+
 void array_convert(Array *result, const Array *operand, Elem elem) {
     if (result->is_float) {
-        EACH(result->reals, operand->is_float ? operand->reals[i] : (float)operand->integers[i])
+        EACH(result->reals,
+             operand->is_float ? operand->reals[i] : integer_to_real(operand->integers[i], elem))
         array_narrow(result, elem);
         return;
     }
