@@ -23,7 +23,7 @@ Strip strip_of(const Type *tile) {
         strip.axis = capacity > axis_capacity(tile->axes[strip.axis]) ? axis : strip.axis;
     }
     int64_t capacity = axis_capacity(tile->axes[strip.axis]);
-    if (elements > STRIP_ELEMENTS) {
+    if (elements > STRIP_ELEMENTS && elements < INT32_MAX) {
         int64_t length = round_up(ceil_div(STRIP_ELEMENTS * capacity, elements), BLOCK_BYTES);
         strip.length = length < capacity ? length : 0;
     }

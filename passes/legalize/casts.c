@@ -59,6 +59,9 @@ static Value *route_cast(void *state, Builder *b, Op *op) {
     }
     Value *tile = op_operand(op, 0);
     Elem to = op_result(op)->type.elem;
+    if (tile->type.elem == to) {
+        return NULL;
+    }
     if (tile->type.elem == ELEM_I32 && to == ELEM_BF16) {
         tile = convert_to_odd(b, tile);
     } else if (elem_is_int(to)) {

@@ -136,6 +136,15 @@ static Value *contract_op(void *state, Builder *b, Op *op) {
     return joined;
 }
 
+/* A conversion to its operand's own type has by now done its job, which is to keep ops apart. */
+static Value *drop_idle_cast(void *state, Builder *b, Op *op) {
+    (void)state;
+    (void)b;
+    bool idle = op->kind == OP_CAST && value_is_tile(op_result(op)) &&
+                op_operand(op, 0)->type.elem == op_result(op)->type.elem;
+    return idle ? op_operand(op, 0) : NULL;
+}
+
 void legalize_contract(Pass *pass) {
     Contractor contractor = {pass->arch, {.arena = pass->scratch}};
     FOR_EACH_NESTED_OP (op, pass->function->body) {
@@ -153,4 +162,5 @@ void legalize_contract(Pass *pass) {
         }
     }
     rewrite_ops(pass->function, contract_op, &contractor);
+    rewrite_ops(pass->function, drop_idle_cast, NULL);
 }

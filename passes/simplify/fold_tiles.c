@@ -77,6 +77,24 @@ static bool is_placed(const Op *op) {
     return placed;
 }
 
+/* Whether a target may hold the tile more exactly than its type does, so that even a conversion to
+ * that same type has work to do. An f32 product may be contracted into a sum. */
+static bool may_be_unrounded(const Value *tile) {
+    if (tile->kind != VALUE_RESULT || !value_is_tile(tile) || !elem_is_float(tile->type.elem)) {
+        return false;
+    }
+    const Op *op = tile->op;
+    if (op->kind == OP_BROADCAST || op->kind == OP_RESHAPE || op->kind == OP_TRANSPOSE ||
+        op->kind == OP_SLICE) {
+        return may_be_unrounded(op_operand(op, 0));
+    }
+    if (tile->type.elem == ELEM_F32) {
+        return op->kind == OP_MUL;
+    }
+    return op->kind != OP_CAST &&
+           (op_has_trait(op, TRAIT_ELEMENTWISE) || op_has_trait(op, TRAIT_REDUCTION));
+}
+
 Value *fold_tile_op(Op *op) {
     if (is_placed(op)) {
         return NULL;
@@ -86,7 +104,10 @@ Value *fold_tile_op(Op *op) {
     case OP_RESHAPE:
     case OP_TRANSPOSE:
     case OP_SLICE: return fold_rearrangement(op);
-    case OP_CAST: return op->attrs.count ? NULL : if_same_type(op_operand(op, 0), op);
+    case OP_CAST:
+        return op->attrs.count || may_be_unrounded(op_operand(op, 0))
+                   ? NULL
+                   : if_same_type(op_operand(op, 0), op);
     default: break;
     }
     if (!op_has_trait(op, TRAIT_ELEMENTWISE) || op->kind >= OP_CHOOSE) {

@@ -131,7 +131,7 @@ def choices(a, b):
     }
 
 
-def float_arithmetic(a, b):
+def float_arithmetic(a, b, elem):
     """Correctly rounded, zeros' signs included."""
     return {
         "a + b": a + b,
@@ -147,6 +147,7 @@ def float_arithmetic(a, b):
         "round(a)": np.rint(a),
         "T(i8(round(a)))": convert(np.rint(a), "i8"),
         "T(i32(floor(a)))": convert(np.floor(a), "i32"),
+        "T(a * b) - a": convert(a * b, elem) - a,
         "a % b": np.mod(a, b),
         "a % 3": np.mod(a, 3),
         "where(a >= 0, a, a * 0.25)": np.where(a >= 0, a, a * 0.25),
@@ -216,7 +217,7 @@ def evaluate(run, elem, expressions, a, b, loop="parallel for i in tiles(N, 200)
 
 def check_floats(run, elem, **options):
     a, b = operand_pairs(elem)
-    signed, functions = float_arithmetic(a, b), float_functions(a, b)
+    signed, functions = float_arithmetic(a, b, elem), float_functions(a, b)
     exact = signed | choices(a, b)
     results = evaluate(run, elem, [*exact, *functions], a, b, **options)
     problems = []

@@ -1,6 +1,21 @@
 /* The hooks of the memory-to-memory vector unit. */
 #include "passes/select/repeats/repeats.h"
 
+/* A tile far larger than UB is only touched, which is enough for `allocate` to report it. Planning
+ * its code could overflow. */
+static bool touch_if_huge(Selector *selector, Builder *b, const View *view) {
+    int64_t limit = select_pass(selector)->arch->memories[MEMORY_UB].bytes;
+    int64_t elements = 1;
+    for (int axis = 0; axis < view->rank && elements <= limit; axis++) {
+        elements *= view->axes[axis].capacity;
+    }
+    if (elements > limit) {
+        Builder bundle = build_bundle(b, PIPE_V);
+        BUILD_INSTR(&bundle, ISA_VDUP, ELEM_I32, fill, .dst = view->address);
+    }
+    return elements > limit;
+}
+
 static void lower_iota(Builder *b, const View *result, Value *start) {
     View target = view_squeeze(b, result, result);
     Sweep sweep = sweep_over(&target);
@@ -11,14 +26,18 @@ static void lower_iota(Builder *b, const View *result, Value *start) {
 }
 
 static void copy(Selector *selector, Builder *b, const View *to, const View *from) {
-    (void)selector;
+    if (touch_if_huge(selector, b, to)) {
+        return;
+    }
     View target = view_squeeze(b, to, to);
     View source = view_squeeze(b, from, to);
     copy_view(b, &target, &source);
 }
 
 static void fill(Selector *selector, Builder *b, const View *to, Value *scalar) {
-    (void)selector;
+    if (touch_if_huge(selector, b, to)) {
+        return;
+    }
     View target = view_squeeze(b, to, to);
     Builder bundle = build_bundle(b, PIPE_V);
     fill_rows(&bundle, &target, scalar, ALL_EXACT);
@@ -45,6 +64,9 @@ static bool lower(Selector *selector, Builder *b, const Op *op) {
         }
     }
     View result = select_result(selector, b, op_result(op));
+    if (touch_if_huge(selector, b, &result) || touch_if_huge(selector, b, &inputs[0].view)) {
+        return true;
+    }
     if (op->kind == OP_IOTA) {
         lower_iota(b, &result, inputs[0].scalar);
     } else if (op->kind == OP_TRANSPOSE) {
