@@ -26,7 +26,7 @@ typedef struct PortCosts {
     int least_interval; /* between two transfers */
     double read_rate, write_rate;
     double burst;        /* added for each burst that is read */
-    double miss_request; /* the least that one line of a burst takes if L2 lacks it */
+    double miss_request; /* the least that one line of a burst takes if L2 lacks it; may be 0 */
     int hit_latency, miss_latency, write_latency;
 } PortCosts;
 

@@ -81,7 +81,8 @@ def test_a_function_issues_two_independent_operations_a_cycle_but_waits_for_a_ch
 
 def test_a_gather_conflicts_by_its_real_indices(timed):
     def conflicts(pitch):
-        code = f"vf_begin; vf_ramp.i32 v0, 0; vf_muls.i32 v0, v0, {pitch}; vf_gather.f32 v1, 0, v0; vf_end"
+        indices = f"vf_ramp.i32 v0, 0; vf_muls.i32 v0, v0, {pitch}"
+        code = f"vf_begin; {indices}; vf_gather.f32 v1, 0, v0; vf_end"
         return timed(code, target="351x")["bank_conflict_cycles"]
 
     assert (conflicts(1), conflicts(136), conflicts(128)) == (0, 2, 62)
@@ -180,7 +181,8 @@ def test_a_full_run_replays_the_values_that_steer_it(npucc, write, tmp_path):
         (
             repeated(
                 99,
-                "copy_gm_ub.f32 0, r1, 32768; pipe_barrier ALL; vexp.f32 0, 0, 128; pipe_barrier ALL",
+                "copy_gm_ub.f32 0, r1, 32768; pipe_barrier ALL; "
+                "vexp.f32 0, 0, 128; pipe_barrier ALL",
             ),
             "",
             "waiting",

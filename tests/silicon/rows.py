@@ -113,5 +113,5 @@ ROWS: dict[str, Schedule] = {
     ),
     "mmgelu-2201-gm": replace(HAND_2201, elem="f32", epilogue="GM"),
     "mmgelu-3510-ub": replace(HAND_3510, elem="f32", epilogue="UB"),
-    **{f"fa-pto-2201-{n}": Attention(n, min(n // 128, 24)) for n in (1024, 2048, 4096, 8192)},
+    **{f"fa-pto-2201-{n}": Attention(n, min(n // 128, 24)) for n in (1024 << i for i in range(6))},
 }
