@@ -1,0 +1,366 @@
+/* Skew: in a loop whose work crosses between the Cube and the Vector unit and back, run each stage
+ * one iteration ahead of the next, so that neither core sits waiting for the other.
+ *
+ * Needs:      instructions over buffers, each tagged with its core.
+ * Guarantees: such a loop runs one more trip for each crossing. Its body is a guarded block for
+ *             each stage, so any trip count works with no prologue or epilogue. A buffer that
+ *             outlives its stage is reached through an earlier slot. Whatever one iteration leaves
+ *             for the next is touched in one stage only, and so keeps its order.
+ * Fails:      never; a remark says why a loop is left alone. */
+#include "passes/effects.h"
+#include "passes/pass.h"
+#include "support/numeric.h"
+
+enum { MAX_STAGE = 7 };
+
+typedef struct Item Item;
+
+typedef struct Touch {
+    Item *item;
+    bool writes;
+} Touch;
+
+/* A buffer or a tensor. */
+typedef struct Place {
+    VEC(Touch) touches; /* in program order */
+    Op *local;          /* the buffer, if the loop's body declares it */
+    bool written;
+    Value *hoisted;
+    int first_stage, last_stage;
+} Place;
+
+/* An op of the loop's body that does work. */
+struct Item {
+    Op *op;
+    Core core;
+    int stage, latest;
+    bool pinned;
+};
+
+typedef struct Skewer {
+    Pass *pass;
+    Op *loop;
+    VEC(Item *) items;
+    VEC(Place *) places;
+    Map place_of;
+    unsigned cores;
+    const char *obstacle;
+} Skewer;
+
+static void note_touch(Skewer *s, Item *item, const Effect *effect) {
+    Arena *arena = s->pass->scratch;
+    bool tensor = effect->place->kind == OP_WINDOW;
+    const Value *key = tensor ? op_operand(effect->place, 0) : op_result(effect->place);
+    if (!tensor && effect->place->block != s->loop->bodies[0] &&
+        block_contains(s->loop->bodies[0], effect->place)) {
+        return;
+    }
+    Place *place = map_get_pointer(&s->place_of, key);
+    if (!place) {
+        place = NEW(arena, Place);
+        place->local = !tensor && effect->place->block == s->loop->bodies[0] ? effect->place : NULL;
+        map_put_pointer(&s->place_of, key, place);
+        VEC_PUSH(arena, &s->places, place);
+    }
+    place->written = place->written || effect->writes;
+    if (place->touches.count && VEC_LAST(&place->touches).item == item) {
+        VEC_LAST(&place->touches).writes |= effect->writes;
+    } else {
+        VEC_PUSH(arena, &place->touches, (Touch){item, effect->writes});
+    }
+}
+
+/* Each stage that needs its result computes it again. */
+static bool can_repeat(const Skewer *s, const Op *op) {
+    if (op->kind == OP_INSTR && op->opcode == ISA_LOAD_GM) {
+        const Op *window = address_root(instr_operands(op).load_gm.src);
+        return window->kind == OP_WINDOW &&
+               value_param(s->pass->function, op_operand(window, 0))->kind == PARAM_IN;
+    }
+    return op_is_pure(op);
+}
+
+static unsigned study(Skewer *s, Item *item, const Op *op) {
+    unsigned cores = 0;
+    if (op->kind == OP_INSTR && !can_repeat(s, op)) {
+        Effect effects[MAX_FIELDS];
+        int count = instr_effects(s->pass->function, op, effects);
+        for (int i = 0; i < count; i++) {
+            note_touch(s, item, &effects[i]);
+        }
+        cores = op_core(op) == CORE_ANY ? 1U << CORE_AIC | 1U << CORE_AIV : 1U << op_core(op);
+        if (op->opcode == ISA_PRINT_TEXT) {
+            s->obstacle = "it prints";
+        }
+    }
+    if (op->kind == OP_SLOT) {
+        s->obstacle = "an inner loop already overlaps them";
+    }
+    for (int i = 0; i < op->body_count; i++) {
+        FOR_EACH_OP (inner, op->bodies[i]) {
+            cores |= study(s, item, inner);
+        }
+    }
+    return cores;
+}
+
+static void find_items(Skewer *s) {
+    FOR_EACH_OP (op, s->loop->bodies[0]) {
+        if (can_repeat(s, op) || op->kind == OP_BUFFER || op->kind == OP_YIELD ||
+            op->kind == OP_ITERATION) {
+            continue;
+        }
+        Item *item = NEW(s->pass->scratch, Item);
+        item->op = op;
+        unsigned cores = study(s, item, op);
+        s->cores |= cores;
+        item->core = cores & 1U << CORE_AIC ? CORE_AIC : CORE_AIV;
+        item->pinned = cores == 0; /* a check stays ahead of all that it guards */
+        if (cores == (1U << CORE_AIC | 1U << CORE_AIV) || op->results.count) {
+            s->obstacle =
+                s->obstacle ? s->obstacle : "an inner loop or branch uses both, or makes a scalar";
+        }
+        VEC_PUSH(s->pass->scratch, &s->items, item);
+    }
+}
+
+static bool is_state(const Place *place) {
+    return !place->local && place->written;
+}
+
+/* Returns whether any stage rose. */
+static bool raise_stages(const Place *place) {
+    bool rose = false;
+    int after_any[CORE_COUNT] = {0};
+    int after_writes[CORE_COUNT] = {0};
+    int highest = 0;
+    for (size_t i = 0; i < place->touches.count; i++) {
+        highest = (int)int_max(highest, place->touches.items[i].item->stage);
+    }
+    for (size_t i = 0; i < place->touches.count; i++) {
+        Touch touch = place->touches.items[i];
+        Item *item = touch.item;
+        int least = (touch.writes ? after_any : after_writes)[item->core];
+        least = (int)int_max(least, is_state(place) ? highest : 0);
+        rose = rose || least > item->stage;
+        item->stage = (int)int_max(item->stage, least);
+        item->pinned = item->pinned || is_state(place);
+        for (Core core = CORE_AIV; core < CORE_COUNT; core++) {
+            int next = item->stage + (core != item->core);
+            after_any[core] = (int)int_max(after_any[core], next);
+            after_writes[core] = (int)int_max(after_writes[core], touch.writes ? next : 0);
+        }
+    }
+    return rose;
+}
+
+/* The last stage, or -1 if an iteration waits for the one before through the other core. */
+static int assign_stages(Skewer *s) {
+    int last = 0;
+    for (bool rose = true; rose && last <= MAX_STAGE;) {
+        rose = false;
+        for (size_t i = 0; i < s->places.count; i++) {
+            rose = raise_stages(s->places.items[i]) || rose;
+        }
+        for (size_t i = 0; i < s->items.count; i++) {
+            last = (int)int_max(last, s->items.items[i]->stage);
+        }
+    }
+    return last <= MAX_STAGE ? last : -1;
+}
+
+static void limit_by_successors(const Place *place) {
+    for (size_t i = 0; place->local && i < place->touches.count; i++) {
+        Touch touch = place->touches.items[i];
+        for (size_t k = i + 1; k < place->touches.count; k++) {
+            Touch later = place->touches.items[k];
+            if (touch.writes || later.writes) {
+                int limit = later.item->stage - (later.item->core != touch.item->core);
+                touch.item->latest = (int)int_min(touch.item->latest, limit);
+            }
+        }
+    }
+}
+
+/* Work that could start early, such as a load, waits for the stage that needs it, to spare slots.
+ */
+static void delay_early_items(Skewer *s) {
+    for (bool moved = true; moved;) {
+        moved = false;
+        for (size_t i = 0; i < s->items.count; i++) {
+            s->items.items[i]->latest = MAX_STAGE + 1;
+        }
+        for (size_t i = 0; i < s->places.count; i++) {
+            limit_by_successors(s->places.items[i]);
+        }
+        for (size_t i = 0; i < s->items.count; i++) {
+            Item *item = s->items.items[i];
+            if (!item->pinned && item->latest <= MAX_STAGE && item->latest > item->stage) {
+                item->stage = item->latest;
+                moved = true;
+            }
+        }
+    }
+}
+
+typedef struct Stage {
+    int number;
+    Builder outside, inside;
+    Map mapping;
+} Stage;
+
+static void copy_op(Skewer *s, Stage *stage, const Op *op);
+
+static Value *clone_buffer(Skewer *s, Builder *b, const Op *buffer, Map *mapping) {
+    Op *copy = op_clone(s->pass->function, buffer, mapping);
+    size_t kept = 0;
+    for (size_t i = 0; i < copy->operands.count; i++) {
+        Value *over = op_operand(copy, i);
+        if (value_producer(over, OP_BUFFER) && over->op->block == b->block) {
+            copy->operands.items[kept++] = over;
+        }
+    }
+    copy->operands.count = kept;
+    block_insert(b->block, b->before, copy);
+    return op_result(copy);
+}
+
+static void provide(Skewer *s, Stage *stage, const Value *value) {
+    if (value->kind != VALUE_RESULT || value->op->block != s->loop->bodies[0] ||
+        map_get_pointer(&stage->mapping, value)) {
+        return;
+    }
+    if (value->op->kind != OP_BUFFER) {
+        copy_op(s, stage, value->op);
+        return;
+    }
+    Place *place = map_get_pointer(&s->place_of, value);
+    if (!place || place->first_stage == place->last_stage) {
+        clone_buffer(s, &stage->inside, value->op, &stage->mapping);
+        return;
+    }
+    if (!place->hoisted) {
+        Map none = {.arena = s->pass->scratch};
+        place->hoisted = clone_buffer(s, &stage->outside, value->op, &none);
+    }
+    Value *address = place->hoisted;
+    if (stage->number > place->first_stage) {
+        address = build_value(&stage->outside, OP_SLOT, address->type, 1, &place->hoisted);
+        address->name = place->hoisted->name;
+        op_set_attr(s->pass->function, address->op, ATTR_LAG, stage->number - place->first_stage);
+    }
+    map_put_pointer(&stage->mapping, value, address);
+}
+
+static void provide_operands(Skewer *s, Stage *stage, const Op *op) {
+    for (size_t i = 0; op->kind != OP_BUFFER && i < op->operands.count; i++) {
+        provide(s, stage, op_operand(op, i));
+    }
+    for (int i = 0; i < op->body_count; i++) {
+        FOR_EACH_OP (inner, op->bodies[i]) {
+            provide_operands(s, stage, inner);
+        }
+    }
+}
+
+static void copy_op(Skewer *s, Stage *stage, const Op *op) {
+    provide_operands(s, stage, op);
+    block_insert(stage->inside.block, stage->inside.before,
+                 op_clone(s->pass->function, op, &stage->mapping));
+}
+
+static void build_stage(Skewer *s, Builder *body, Value *trip, int number) {
+    const Block *old = s->loop->bodies[0];
+    Value *index = build_sub(body, trip, build_with(body, OP_MUL, op_operand(s->loop, 2), number));
+    index->name = old->arguments.items[0]->name;
+    Value *begun = build_binary(body, OP_GE, index, op_operand(s->loop, 0));
+    Value *active =
+        build_binary(body, OP_AND, begun, build_binary(body, OP_LT, index, op_operand(s->loop, 1)));
+    Stage stage = {.number = number, .mapping = {.arena = s->pass->scratch}};
+    stage.outside = builder_before(s->pass->function, build_if(body, active, &stage.inside, NULL));
+    map_put_pointer(&stage.mapping, old->arguments.items[0], index);
+    FOR_EACH_OP (op, old) {
+        if (op->kind == OP_ITERATION) {
+            copy_op(s, &stage, op);
+        }
+    }
+    for (size_t i = 0; i < s->items.count; i++) {
+        if (s->items.items[i]->stage == number) {
+            copy_op(s, &stage, s->items.items[i]->op);
+        }
+    }
+}
+
+static void rebuild(Skewer *s, int last) {
+    for (size_t i = 0; i < s->places.count; i++) {
+        Place *place = s->places.items[i];
+        place->first_stage = last;
+        for (size_t k = 0; k < place->touches.count; k++) {
+            place->first_stage =
+                (int)int_min(place->first_stage, place->touches.items[k].item->stage);
+            place->last_stage =
+                (int)int_max(place->last_stage, place->touches.items[k].item->stage);
+        }
+    }
+    Op *loop = s->loop;
+    Builder b = builder_before(s->pass->function, loop);
+    Value *end =
+        build_add(&b, op_operand(loop, 1), build_with(&b, OP_MUL, op_operand(loop, 2), last));
+    Builder body;
+    Value *trip = build_for(&b, op_operand(loop, 0), end, op_operand(loop, 2), &body);
+    trip->op->attrs = loop->attrs;
+    for (int number = 0; number <= last; number++) {
+        build_stage(s, &body, trip, number);
+    }
+    op_remove(loop);
+}
+
+static void skew_loop(Pass *pass, Op *loop) {
+    Skewer s = {.pass = pass, .loop = loop, .place_of = {.arena = pass->scratch}};
+    int64_t stages =
+        op_attr(loop, ATTR_STAGES) ? op_attr(loop, ATTR_STAGES) : pass->options->stages;
+    find_items(&s);
+    if (s.cores != (1U << CORE_AIC | 1U << CORE_AIV) || stages == 1) {
+        return;
+    }
+    int last = s.obstacle ? 0 : assign_stages(&s);
+    if (last < 0) {
+        s.obstacle = "each iteration needs the one before from the other core";
+    } else if (last > 1 && loop->results.count) {
+        s.obstacle = "it carries a scalar";
+    } else if (last > 1 && pass->attempt > 1) {
+        s.obstacle = "the extra buffers do not fit";
+    }
+    /* In a parallel loop, rotating slots already let the Cube run ahead of an epilogue. */
+    if (s.obstacle && !op_attr(loop, ATTR_INDEPENDENT)) {
+        diag_remark(pass->diags, loop->loc, "Cube and Vector stages are not skewed here: %s",
+                    s.obstacle);
+    }
+    if (!s.obstacle && last > 1) {
+        diag_remark(pass->diags, loop->loc,
+                    "%d Cube and Vector stages each run one iteration ahead of the next", last + 1);
+        delay_early_items(&s);
+        rebuild(&s, last);
+    }
+}
+
+static void skew_block(Pass *pass, Block *block) {
+    FOR_EACH_OP_SAFE (op, block) {
+        if (op->core != CORE_ANY || op->kind == OP_BUNDLE) {
+            continue;
+        }
+        for (int i = 0; i < op->body_count; i++) {
+            skew_block(pass, op->bodies[i]);
+        }
+        if (op->kind == OP_FOR) {
+            skew_loop(pass, op);
+        }
+    }
+}
+
+bool pass_skew(Pass *pass) {
+    if (pass->function->uses_cube) {
+        skew_block(pass, pass->function->body);
+    }
+    return true;
+}
