@@ -1,5 +1,7 @@
 #include "runtime/sim/ledger.h"
 
+#include <stdlib.h>
+
 enum { LEAST_TO_COMPACT = 256 };
 
 bool touches_conflict(TouchKind a, TouchKind b) {
@@ -37,32 +39,41 @@ static bool supersedes(const Touch *later, const Touch *earlier) {
 }
 
 static uint64_t hash_touch(const Touch *touch) {
-    const uint64_t odd = 0x9e3779b97f4a7c15U;
-    uint64_t hash = (uint64_t)touch->where.bounds.start * odd + (uint64_t)touch->where.bounds.end;
-    hash = (hash * odd + (uint64_t)touch->iteration) * odd + touch->round;
-    return hash * odd >> 32;
+    const int64_t parts[] = {touch->where.bounds.start, touch->where.bounds.end, touch->iteration,
+                             touch->round};
+    uint64_t hash = 0;
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        hash = (hash ^ (uint64_t)parts[i]) * 0x9e3779b97f4a7c15U;
+        hash ^= hash >> 32;
+    }
+    return hash;
 }
 
-/* Loops touch the same bytes again and again; only the latest of each is kept. A repeat that the
- * small table has forgotten stays, which is harmless. */
+/* Loops touch the same bytes again and again; only the latest of each is kept. */
 static void compact(TouchLog *log) {
-    enum { SLOTS = 4096 };
     Touch *touches = log->touches.items;
     size_t count = log->touches.count;
-    size_t slots = SLOTS;
-    while (slots > 4 * count) {
-        slots /= 2;
+    size_t slots = LEAST_TO_COMPACT;
+    while (slots < 2 * count) {
+        slots *= 2;
     }
-    uint32_t kept_at[SLOTS]; /* counted from the end */
-    memset(kept_at, 0, slots * sizeof kept_at[0]);
+    uint32_t *kept_at = calloc(slots, sizeof *kept_at); /* a hash set, counted from the end */
+    if (!kept_at) {
+        log->compacted = count;
+        return;
+    }
     size_t kept = 0;
     for (size_t i = count; i-- > 0;) {
-        uint32_t *slot = &kept_at[hash_touch(&touches[i]) & (slots - 1)];
-        if (*slot == 0 || !supersedes(&touches[count - *slot], &touches[i])) {
+        size_t slot = hash_touch(&touches[i]) & (slots - 1);
+        while (kept_at[slot] && !supersedes(&touches[count - kept_at[slot]], &touches[i])) {
+            slot = (slot + 1) & (slots - 1);
+        }
+        if (!kept_at[slot]) {
             touches[count - ++kept] = touches[i];
-            *slot = (uint32_t)kept;
+            kept_at[slot] = (uint32_t)kept;
         }
     }
+    free(kept_at);
     memmove(touches, touches + count - kept, kept * sizeof *touches);
     for (size_t n = 1; n <= kept; n++) {
         set_hull(touches, n);
@@ -84,7 +95,8 @@ void ledger_add(Arena *arena, Ledger *ledger, const Touch *touch) {
 
 bool ledger_find(const Ledger *ledger, const Touch *touch, const Clock *clock, TouchFilter *filter,
                  const void *context, Conflict *conflict) {
-    for (int writes = 1; writes >= (touch->kind == TOUCH_READ); writes--) {
+    /* Reads come first: a write that overtakes one usually overtakes the write before it too. */
+    for (int writes = touch->kind == TOUCH_READ; writes < 2; writes++) {
         for (uint32_t agents = ledger->agents[writes]; agents; agents &= agents - 1) {
             int agent = __builtin_ctz(agents);
             const TouchLog *log = &ledger->logs[writes][agent];
