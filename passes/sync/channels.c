@@ -312,3 +312,39 @@ void summarise_level(const Planner *planner, Level *level) {
     }
     arena_close_scratch(arena);
 }
+
+/* A branch runs at most once in each run of the level, so its earlier runs lie at least as many
+ * runs of the level back. */
+static void mark_implied(const Timeline *timeline, const Item *branch, int index) {
+    for (int arm = 0; branch->op->kind == OP_IF && arm < 2; arm++) {
+        Level *inner = branch->bodies[arm];
+        for (size_t i = 0; i < inner->channels.count; i++) {
+            Channel *channel = &inner->channels.items[i];
+            const Lane sink = wait_stops_issue(timeline->planner, channel)
+                                  ? issue_lane(channel->sink)
+                                  : channel->sink;
+            const int column = clock_column(channel->source, channel->kind != CHANNEL_FLAG);
+            const int run = timeline->run - channel->distance;
+            channel->implied |= timeline->lanes[sink].at[column] >=
+                                timeline_time(timeline->level, run, exit_point(index));
+        }
+        for (size_t i = 0; i < inner->items.count; i++) {
+            mark_implied(timeline, &inner->items.items[i], index);
+        }
+    }
+}
+
+void find_implied_channels(const Planner *planner, const Level *level) {
+    Arena *arena = arena_open_scratch(planner->arena);
+    Timeline timeline = timeline_start(planner, level, arena);
+    for (int run = 0; run < MEASURED_RUNS; run++) {
+        for (int point = 0; point < entry_point((int)level->items.count); point++) {
+            timeline_arrive(&timeline, run, point);
+            if (run == MEASURED_RUNS - 1 && point == entry_point(point / 2)) {
+                mark_implied(&timeline, &level->items.items[point / 2], point / 2);
+            }
+            timeline_leave(&timeline);
+        }
+    }
+    arena_close_scratch(arena);
+}

@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-enum { MEASURED_RUNS = MAX_DISTANCE + 1, UNBOUNDED = INT32_MAX };
+enum { MAX_COMPARED = 32, UNBOUNDED = INT32_MAX };
 
 typedef struct Fitter {
     const Planner *planner;
@@ -37,9 +37,8 @@ static int route_order(const Channel *a, const Channel *b) {
 static int by_route(const void *left, const void *right) {
     const Channel *a = left;
     const Channel *b = right;
-    const int differences[] = {route_order(a, b), (a->distance > 0) - (b->distance > 0),
-                               a->set_point - b->set_point, b->wait_point - a->wait_point,
-                               a->distance - b->distance};
+    const int differences[] = {route_order(a, b), a->distance - b->distance,
+                               a->set_point - b->set_point, b->wait_point - a->wait_point};
     for (size_t i = 0; i < COUNT_OF(differences); i++) {
         if (differences[i]) {
             return differences[i];
@@ -127,6 +126,11 @@ static bool for_each_route(Fitter *fitter, void (*step)(Fitter *, Route)) {
     return fitter->changed;
 }
 
+static void until_settled(Fitter *fitter, void (*step)(Fitter *, Route)) {
+    while (for_each_route(fitter, step)) {
+    }
+}
+
 /* Whether `setter` is set only after `waiter` has been waited for, `runs_ago` runs earlier. */
 static bool follows_wait(const Fitter *fitter, const Channel *setter, const Channel *waiter,
                          int runs_ago) {
@@ -192,10 +196,12 @@ static void merge_into(Fitter *fitter, Channel *kept, Channel *other) {
     discard(fitter, other);
 }
 
-/* Merges neighbours among the carried channels, and cuts distances, until `ids` will do. */
+/* Merges neighbours of equal distance, and when there are none cuts the longest distance, until
+ * `ids` will do. */
 static void squeeze_carried(Fitter *fitter, Route route, int ids) {
     Channel *carried = route.channels + route.streamed;
-    if (route.carried == 0 || carried_ids(route) <= ids) {
+    int excess = carried_ids(route) - ids;
+    if (route.carried == 0 || excess <= 0) {
         return;
     }
     if (ids <= 0) {
@@ -203,19 +209,39 @@ static void squeeze_carried(Fitter *fitter, Route route, int ids) {
         return;
     }
     const bool counts = carried->kind != CHANNEL_FLAG;
-    int distance = counts ? MAX_DISTANCE : ids;
-    for (int i = 0; i < route.carried; i++) {
-        distance = (int)int_min(distance, carried[i].distance);
-    }
-    const int together = (int)ceil_div(route.carried, counts ? ids : ids / distance);
-    for (int i = 0; i < route.carried; i++) {
-        carried[i].merged |= carried[i].distance > distance;
-        carried[i].distance = distance;
-        if (i % together) {
-            merge_into(fitter, &carried[i - i % together], &carried[i]);
+    bool merged = false;
+    for (int i = 0; i + 1 < route.carried && excess > 0; i++) {
+        if (carried[i].distance == carried[i + 1].distance) {
+            excess -= counts ? 1 : carried[i].distance;
+            merge_into(fitter, &carried[i], &carried[i + 1]);
+            merged = true;
+            i++;
         }
     }
-    fitter->changed = true;
+    if (!merged) {
+        carried[route.carried - 1].distance--;
+        carried[route.carried - 1].merged = true;
+        fitter->changed = true;
+    }
+}
+
+/* Whether some instance of `other` is set no sooner than `channel` and waited for no later. */
+static bool covers(const Channel *other, const Channel *channel) {
+    const int runs = other->distance + (other->wait_point > channel->wait_point);
+    return runs < channel->distance ||
+           (runs == channel->distance && other->set_point >= channel->set_point);
+}
+
+static void drop_covered(Fitter *fitter, Route route) {
+    const int count = route.streamed + route.carried;
+    for (int i = route.streamed; i < count && route.carried <= MAX_COMPARED; i++) {
+        for (int j = 0; j < count && route.channels[i].distance > 0; j++) {
+            if (i != j && route.channels[j].distance >= 0 &&
+                covers(&route.channels[j], &route.channels[i])) {
+                discard(fitter, &route.channels[i]);
+            }
+        }
+    }
 }
 
 static void limit_carried_flags(Fitter *fitter, Route route) {
@@ -277,7 +303,9 @@ static void acknowledge_stream(Fitter *fitter, Route route) {
             continue;
         }
         const int runs_ago = (int)-floor_div(event, route.streamed);
-        int last = runs_ago ? route.streamed - 1 : i - 1;
+        /* Answering a later wait of that run serves the next few sets as well. */
+        int last =
+            (int)int_min(floor_mod(event, route.streamed) + (window - 1) / 2, route.streamed - 1);
         while (!runs_ago && last >= event &&
                route.channels[last].wait_point >= route.channels[i].set_point) {
             last--;
@@ -335,12 +363,13 @@ void fit_ids(const Planner *planner, Level *level, const int room[POOL_COUNT]) {
                      .room = room,
                      .arena = arena_open_scratch(planner->arena),
                      .changed = true};
-    for_each_route(&fitter, limit_carried_flags);
+    until_settled(&fitter, limit_carried_flags);
     for_each_route(&fitter, acknowledge_carried);
-    while (for_each_route(&fitter, halve_stream)) {
-    }
+    until_settled(&fitter, halve_stream);
     for_each_route(&fitter, acknowledge_stream);
-    for_each_route(&fitter, limit_carried_flags);
+    for_each_route(&fitter, drop_covered);
+    until_settled(&fitter, limit_carried_flags);
+    for_each_route(&fitter, drop_covered);
     for_each_route(&fitter, replace_unsafe);
     do {
         memset(level->own_ids, 0, sizeof level->own_ids);

@@ -263,6 +263,9 @@ static void insert_own(const Inserter *inserter, const Level *level, const Scope
         const Channel *channel = &level->channels.items[i];
         Placing *placing = &placings[i];
         placing->channel = channel;
+        if (channel->implied) {
+            continue;
+        }
         if (!channel_has_ids(channel)) {
             events[count++] = (Event){channel->wait_point, ORDER_BARRIER, placing};
             continue;

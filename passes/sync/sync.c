@@ -46,6 +46,15 @@ static bool is_top(const Level *level) {
     return !level->block->parent;
 }
 
+static bool has_branch(const Level *level) {
+    for (size_t i = 0; i < level->items.count; i++) {
+        if (level->items.items[i].op->kind == OP_IF) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool should_isolate(const Phase *phase, const Level *level, const Item *item) {
     for (int pool = 0; pool < POOL_TO_AIC; pool++) {
         if (phase->thrift[pool] >= (is_top(level) ? THRIFT_STATEMENTS : THRIFT_ALL) &&
@@ -164,6 +173,9 @@ static Level *plan_level(Phase *phase, Block *block, Op *first, const int reserv
     for (int pool = 0; pool < POOL_COUNT; pool++) {
         level->all_ids[pool] += level->own_ids[pool];
         phase->taken[pool] += level->own_ids[pool];
+    }
+    if (level->repeats && has_branch(level)) {
+        find_implied_channels(planner, level);
     }
     if (!is_top(level)) {
         summarise_level(planner, level);

@@ -31,6 +31,7 @@ typedef enum {
 enum {
     AIV_LANES = AIC_ISSUE,
     MAX_DISTANCE = 7,
+    MEASURED_RUNS = MAX_DISTANCE + 1,
     NO_HAZARD = INT32_MAX,
     /* Ids come from a pool per pair of lanes, or from one of the three for cross-core flags. */
     POOL_TO_AIC = LANE_COUNT * LANE_COUNT,
@@ -82,6 +83,7 @@ typedef struct Channel {
     int set_point, wait_point;
     int distance;           /* above 0, the channel is carried from run to run, and is primed */
     bool merged, makeshift; /* what a shortage of ids has done to it */
+    bool implied;           /* by the channels of a level further out, so that it is left out */
     /* Channels of distance 0 between two lanes form a stream, whose sets take `ids` ids in turn.
      * Any other has `ids` to itself. */
     int first_id, ids, rank, stream_length;
@@ -177,6 +179,8 @@ bool wait_stops_issue(const Planner *planner, const Channel *channel);
 Channel make_channel(const Planner *planner, Channel wish, bool peer);
 /* Adds the channels that the level's hazards need, and none that the others imply. */
 void find_channels(const Planner *planner, Level *level);
+/* Marks the channels that the level's own make needless in the branches inside it. */
+void find_implied_channels(const Planner *planner, const Level *level);
 /* Brings `follows` and `known_to` up to the level as a whole. */
 void summarise_level(const Planner *planner, Level *level);
 
