@@ -1,8 +1,6 @@
 /* Registers are assigned in one scan. The hardware renames them, so reuse costs nothing. */
 #include "passes/select/registers/code.h"
 
-enum { SOURCE_COUNT = 3, READ_COUNT = SOURCE_COUNT + 2 };
-
 static FieldKind destination_kind(const Step *step) {
     const InstrInfo *info = isa_info(step->opcode);
     return info->field_count > 0 ? info->fields[0].kind : FIELD_MODE;
@@ -26,12 +24,12 @@ Reg code_add(Code *code, Step step) {
 }
 
 Reg code_add_invariant(Code *code, Step step) {
-    int64_t key[MAX_FIELDS + SOURCE_COUNT + 3] = {step.opcode, step.type, step.mask};
-    for (int i = 0; i < SOURCE_COUNT; i++) {
+    int64_t key[MAX_FIELDS + STEP_SOURCES + 3] = {step.opcode, step.type, step.mask};
+    for (int i = 0; i < STEP_SOURCES; i++) {
         key[3 + i] = step.sources[i];
     }
     for (int i = 0; i < MAX_FIELDS; i++) {
-        key[3 + SOURCE_COUNT + i] = step.operands.at[i] ? (int64_t)step.operands.at[i]->id : -1;
+        key[3 + STEP_SOURCES + i] = step.operands.at[i] ? (int64_t)step.operands.at[i]->id : -1;
     }
     Reg *known = map_get(&code->invariants, key, sizeof key);
     if (!known) {
@@ -54,20 +52,20 @@ typedef struct Assigner {
     size_t at;
 } Assigner;
 
-static void list_reads(Step *step, Reg *reads[READ_COUNT]) {
-    for (int i = 0; i < SOURCE_COUNT; i++) {
+void step_list_reads(Step *step, Reg *reads[STEP_READS]) {
+    for (int i = 0; i < STEP_SOURCES; i++) {
         reads[i] = &step->sources[i];
     }
-    reads[SOURCE_COUNT] = &step->mask;
-    reads[SOURCE_COUNT + 1] = &step->updates;
+    reads[STEP_SOURCES] = &step->mask;
+    reads[STEP_SOURCES + 1] = &step->updates;
 }
 
 /* What a loop reads from before it lives to the loop's end. */
 static void extend_over_loop(Life *lives, const StepList *steps, size_t start, size_t end) {
     for (size_t at = start; at < end; at++) {
-        Reg *reads[READ_COUNT];
-        list_reads(&steps->items[at], reads);
-        for (int i = 0; i < READ_COUNT; i++) {
+        Reg *reads[STEP_READS];
+        step_list_reads(&steps->items[at], reads);
+        for (int i = 0; i < STEP_READS; i++) {
             if (lives[*reads[i]].first < start) {
                 lives[*reads[i]].last = end;
             }
@@ -80,9 +78,9 @@ static Life *find_lives(const Code *code, const StepList *steps) {
     VEC(size_t) loops = {0};
     for (size_t at = 0; at < steps->count; at++) {
         Step *step = &steps->items[at];
-        Reg *reads[READ_COUNT];
-        list_reads(step, reads);
-        for (int i = 0; i < READ_COUNT; i++) {
+        Reg *reads[STEP_READS];
+        step_list_reads(step, reads);
+        for (int i = 0; i < STEP_READS; i++) {
             lives[*reads[i]].last = at;
         }
         if (step->dst && !lives[step->dst].defined) {
@@ -137,10 +135,10 @@ static bool assign_step(Assigner *a, Code *code, Step step) {
     Life *result = &a->lives[step.dst];
     bool is_new = step.dst && result->first == a->at;
     bool copies = is_new && step.updates && !dies_here(a, step.updates);
-    Reg *reads[READ_COUNT];
-    const Life *read[READ_COUNT];
-    list_reads(&step, reads);
-    for (int i = 0; i < READ_COUNT; i++) {
+    Reg *reads[STEP_READS];
+    const Life *read[STEP_READS];
+    step_list_reads(&step, reads);
+    for (int i = 0; i < STEP_READS; i++) {
         read[i] = &a->lives[*reads[i]];
         *reads[i] = read[i]->assigned;
     }
@@ -148,7 +146,7 @@ static bool assign_step(Assigner *a, Code *code, Step step) {
     if (copies && !take_register(a, result, NO_REG)) {
         return false;
     }
-    release_dead(a, read, READ_COUNT);
+    release_dead(a, read, STEP_READS);
     if (is_new && !copies && !take_register(a, result, step.updates)) {
         return false;
     }

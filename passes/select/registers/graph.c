@@ -6,6 +6,7 @@ static Node *add_node(Graph *graph, Node node) {
     Node *added = NEW(graph->arena, Node);
     *added = node;
     added->index = graph->nodes.count;
+    added->loc = graph->loc;
     for (size_t i = 0; i < node.operand_count; i++) {
         added->stage = (int)int_max(added->stage, node.operands[i]->stage);
         added->wide |= node.kind == NODE_COMPUTE && node.operands[i]->wide;
@@ -27,6 +28,7 @@ static Node *node_of(Graph *graph, const Domain *domain, Value *value) {
 
 static bool add_op(Graph *graph, const Domain *domain, const Op *op) {
     int axis = op_reduced_axis(op);
+    graph->loc = op->loc;
     Node node = {axis == NO_AXIS ? NODE_COMPUTE : NODE_REDUCE, .elem = op_result(op)->type.elem,
                  .value = op_result(op), .op = op, .operand_count = op->operands.count};
     for (size_t i = 0; i < op->operands.count; i++) {
@@ -80,6 +82,7 @@ bool graph_of_ops(Graph *graph, Arena *arena, const Op *first, const Op *end,
         if (!source || !source->op) {
             return false;
         }
+        graph->loc = source->loc;
         add_node(graph,
                  (Node){NODE_OUTPUT, .elem = source->elem, .value = result, .operands = {source},
                         .operand_count = 1, .wide = domain_is_wide(&domain, result)});

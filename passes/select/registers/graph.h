@@ -16,6 +16,7 @@ struct Node {
     Elem elem;
     Value *value; /* that it stands for, if any */
     const Op *op; /* of a computation or a reduction */
+    SourceLoc loc;
     Node *operands[MAX_NODE_OPERANDS];
     size_t operand_count;
     View view;      /* of an input or an output */
@@ -32,6 +33,7 @@ typedef struct Graph {
     ViewAxis axes[MAX_RANK];
     int lane, column; /* as in Domain */
     int last_stage;
+    SourceLoc loc; /* of the nodes to come */
 } Graph;
 
 /* For ops that follow one another, and the values wanted of them; its views are not yet set. False

@@ -5,10 +5,10 @@
 #include "support/numeric.h"
 
 enum {
-    MOST_UNROLLED = 4,
-    UNROLLED_NODES = 96,   /* a body this long fills the issue window by itself */
-    MOST_PARTIALS = 8,     /* one per bit of a run's count of chunks */
-    MOST_COLUMN_CHUNKS = 8 /* each has an accumulator */
+    MOST_UNROLLED_CHUNKS = 4,
+    MOST_UNROLLED_STEPS = 256,
+    MOST_PARTIALS = 8,            /* one per bit of a run's count of chunks */
+    MOST_CHUNKS_IN_ONE_SWEEP = 8, /* without a loop; a second sweep makes more worth while */
 };
 
 /* Chunks side by side, once or in a loop. */
@@ -41,8 +41,7 @@ static size_t node_count(const Sweeper *s) {
 
 static const Node *node_at(Sweeper *s, size_t index) {
     const Node *node = s->w.graph->nodes.items[index];
-    const Op *op = node->kind == NODE_OUTPUT ? node->operands[0]->op : node->op;
-    s->w.code.loc = op ? op->loc : s->w.code.loc;
+    s->w.code.loc = node->loc.line ? node->loc : s->w.code.loc;
     return node;
 }
 
@@ -61,10 +60,9 @@ static void add_run(Sweeper *s, Value *trips, Value *start, int64_t count, bool 
     }
 }
 
-static int64_t unroll_factor(const Sweeper *s, int64_t vectors) {
-    int64_t factor = s->w.tactic.unrolls ? MOST_UNROLLED : 1;
-    while (factor > 1 &&
-           (factor * (int64_t)node_count(s) > UNROLLED_NODES || 2 * factor > vectors)) {
+static int64_t unroll_factor(int64_t most, size_t steps, int64_t trips) {
+    int64_t factor = most;
+    while (factor > 1 && (factor * (int64_t)steps > MOST_UNROLLED_STEPS || 2 * factor > trips)) {
         factor /= 2;
     }
     return factor;
@@ -82,12 +80,13 @@ static void plan_runs(Sweeper *s) {
     bool sweeps_again = graph->last_stage > 0 && graph->column == NO_AXIS;
     s->keeps_row = vectors == 1 || (s->w.tactic.keeps_rows &&
                                     row_fits_registers(row->length, vectors * lanes, lanes) &&
-                                    (sweeps_again || vectors <= MOST_COLUMN_CHUNKS));
+                                    (sweeps_again || vectors <= MOST_CHUNKS_IN_ONE_SWEEP));
     if (s->keeps_row) {
         add_run(s, NULL, zero, vectors, false);
         return;
     }
-    int64_t factor = unroll_factor(s, vectors);
+    int64_t factor =
+        unroll_factor(int_min(s->w.tactic.unroll, MOST_UNROLLED_CHUNKS), node_count(s), vectors);
     Value *done = zero;
     if (is_const || factor > 1) {
         Value *trips = build_with(b, OP_DIV, row->length, factor * lanes);
@@ -218,17 +217,29 @@ static bool is_row_reduction(const Sweeper *s, const bool *sweep, size_t index) 
     return sweep[index] && s->w.graph->nodes.items[index]->kind == NODE_REDUCE;
 }
 
-static void sweep_run(Sweeper *s, const Run *run, const bool *sweep) {
-    open_run(s, run);
-    for (Chunk *chunk = run->chunks; chunk < run->chunks + run->count; chunk++) {
+static void sweep_chunks(Sweeper *s, const Run *run, Chunk *first, size_t count,
+                         const bool *sweep) {
+    for (Chunk *chunk = first; chunk < first + count; chunk++) {
         mask_chunk(s, chunk);
-        for (size_t i = 0; i < node_count(s); i++) {
+    }
+    for (size_t i = 0; i < node_count(s); i++) {
+        for (Chunk *chunk = first; sweep[i] && chunk < first + count; chunk++) {
             if (is_row_reduction(s, sweep, i)) {
                 add_to_tally(s, node_at(s, i), chunk, run->trips != NULL);
-            } else if (sweep[i] && !(s->keeps_row && chunk->values[i])) {
+            } else if (!(s->keeps_row && chunk->values[i])) {
                 chunk->values[i] = write_node(s, node_at(s, i), chunk);
             }
         }
+    }
+}
+
+/* A few chunks go side by side, as the rows of a jammed loop do. */
+static void sweep_run(Sweeper *s, const Run *run, const bool *sweep) {
+    size_t abreast = (size_t)int_min(s->w.tactic.unroll, MOST_UNROLLED_CHUNKS);
+    open_run(s, run);
+    for (size_t i = 0; i < run->count; i += abreast) {
+        size_t left = run->count - i;
+        sweep_chunks(s, run, &run->chunks[i], left < abreast ? left : abreast, sweep);
     }
     for (size_t i = 0; i < node_count(s); i++) {
         if (is_row_reduction(s, sweep, i)) {
@@ -257,13 +268,26 @@ static void sweep_row(Sweeper *s, const bool *sweep) {
     }
 }
 
-static void write_row(Sweeper *s, int last_stage) {
-    for (int stage = 0; stage <= last_stage; stage++) {
+static void write_row(Sweeper *s) {
+    for (int stage = 0; stage <= s->w.graph->last_stage; stage++) {
         write_row_values(s, stage);
         const bool *sweep = find_sweep(s, stage);
         if (sweep) {
             sweep_row(s, sweep);
         }
+    }
+}
+
+/* Fills and closes the innermost loop, which has just been opened. */
+static void write_jammed_rows(Sweeper *s) {
+    Writer *w = &s->w;
+    size_t start = w->code.body.count - 1;
+    int64_t rows = w->graph->axes[w->loops[w->depth - 1].axis].capacity;
+    write_row(s);
+    write_loop_end(w);
+    int64_t copies = unroll_factor(w->tactic.unroll, w->code.body.count - start, rows);
+    if (copies > 1) {
+        code_jam_loop(&w->code, w->b, start, w->depth, copies);
     }
 }
 
@@ -326,10 +350,12 @@ static Writer write_function(const Graph *graph, const Arch *arch, Builder *b, T
             write_loop(&s.w, axis, graph->axes[axis].length, 1);
         }
     }
-    if (graph->column == NO_AXIS) {
-        write_row(&s, graph->last_stage);
-    } else {
+    if (graph->column != NO_AXIS) {
         write_columns(&s);
+    } else if (s.keeps_row && s.w.depth > 0) {
+        write_jammed_rows(&s);
+    } else {
+        write_row(&s);
     }
     while (s.w.depth > 0) {
         write_loop_end(&s.w);
@@ -375,11 +401,17 @@ static bool is_legal(const Writer *w, Pass *pass) {
 
 Outcome graph_build(Graph *graph, Pass *pass, Builder *b) {
     static const Tactic tactics[] = {
-        {.keeps_rows = true, .hoists_loads = true, .hoists_constants = true, .unrolls = true},
-        {.keeps_rows = true, .hoists_constants = true, .unrolls = true},
-        {.hoists_constants = true, .unrolls = true},
-        {.hoists_constants = true},
-        {0},
+        {.keeps_rows = true, .hoists_loads = true, .hoists_constants = true, .unroll = 8},
+        {.keeps_rows = true, .hoists_loads = true, .hoists_constants = true, .unroll = 4},
+        {.keeps_rows = true, .hoists_loads = true, .hoists_constants = true, .unroll = 2},
+        {.keeps_rows = true, .hoists_constants = true, .unroll = 4},
+        {.keeps_rows = true, .hoists_constants = true, .unroll = 2},
+        {.keeps_rows = true, .hoists_constants = true, .unroll = 1},
+        {.hoists_constants = true, .unroll = 4},
+        {.hoists_constants = true, .unroll = 2},
+        {.hoists_constants = true, .unroll = 1},
+        {.unroll = 2},
+        {.unroll = 1},
     };
     graph_merge_axes(graph, b);
     Builder inner = open_scalar_loops(graph, b);

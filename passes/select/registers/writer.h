@@ -5,12 +5,11 @@
 #include "passes/select/registers/code.h"
 #include "passes/select/registers/graph.h"
 
-enum { HARDWARE_LOOPS = 4 };
-
 /* How freely registers are spent. */
 typedef struct Tactic {
     bool keeps_rows; /* a short row has no loop, and its values outlive a sweep */
-    bool hoists_loads, hoists_constants, unrolls;
+    bool hoists_loads, hoists_constants;
+    int unroll; /* at most: of chunks, or of rows that have no loop of their own */
 } Tactic;
 
 typedef struct HardwareLoop {

@@ -1,0 +1,83 @@
+/* Unrolls a loop and interleaves the copies, step by step. The issue window retires in order, so
+ * one long chain of dependent steps holds it up; several chains side by side keep both units busy.
+ */
+#include "passes/select/registers/code.h"
+
+typedef struct Jam {
+    Code *code;
+    Builder *b;
+    StepList body;
+    int depth;
+} Jam;
+
+/* The field that the loops' steps add to, or -1. */
+static int stepped_field(Opcode opcode) {
+    switch (opcode) {
+    case ISA_VF_STORE:
+    case ISA_VF_SCATTER: return 0;
+    case ISA_VF_LOAD:
+    case ISA_VF_GATHER:
+    case ISA_VF_MASK:
+    case ISA_VF_RAMP: return 1;
+    default: return -1;
+    }
+}
+
+static void start_later(const Jam *jam, Step *step, Value *trips, int64_t stride) {
+    int field = stepped_field(step->opcode);
+    if (field < 0) {
+        return;
+    }
+    Value **base = &step->operands.at[field];
+    Value **per_trip =
+        &step->operands.at[isa_info(step->opcode)->field_count - HARDWARE_LOOPS + jam->depth];
+    if (*per_trip) {
+        Value *distance = build_mul(jam->b, trips, *per_trip);
+        *base = (*base)->type.kind == TYPE_ADDRESS ? build_offset(jam->b, *base, distance)
+                                                   : build_add(jam->b, *base, distance);
+        *per_trip = build_with(jam->b, OP_MUL, *per_trip, stride);
+    }
+}
+
+static void rename_registers(Code *code, Step *step, Reg *names) {
+    Reg *reads[STEP_READS];
+    step_list_reads(step, reads);
+    for (int i = 0; i < STEP_READS; i++) {
+        *reads[i] = names[*reads[i]] ? names[*reads[i]] : *reads[i];
+    }
+    if (step->dst) {
+        step->dst = names[step->dst] = ++code->last_reg;
+    }
+}
+
+static void add_loop(const Jam *jam, Value *first, Value *trips, int64_t copies) {
+    Code *code = jam->code;
+    if (value_is_int(trips, 0)) {
+        return;
+    }
+    size_t registers = (size_t)code->last_reg + 1;
+    Reg *names = NEW_ARRAY(code->arena, Reg, registers * (size_t)copies);
+    code_add(code, (Step){ISA_VF_LOOP, .operands.vf_loop.count = trips});
+    for (size_t i = 0; i < jam->body.count; i++) {
+        for (int64_t copy = 0; copy < copies; copy++) {
+            Step step = jam->body.items[i];
+            start_later(jam, &step, build_with(jam->b, OP_ADD, first, copy), copies);
+            rename_registers(code, &step, &names[registers * (size_t)copy]);
+            VEC_PUSH(code->arena, &code->body, step);
+        }
+    }
+    code_add(code, (Step){.opcode = ISA_VF_NEXT});
+}
+
+void code_jam_loop(Code *code, Builder *b, size_t start, int depth, int64_t copies) {
+    Jam jam = {code, b, .depth = depth};
+    for (size_t i = start + 1; i + 1 < code->body.count; i++) {
+        VEC_PUSH(code->arena, &jam.body, code->body.items[i]);
+    }
+    Value *trips = code->body.items[start].operands.vf_loop.count;
+    Value *rounds = build_with(b, OP_DIV, trips, copies);
+    Value *done = build_with(b, OP_MUL, rounds, copies);
+    code->body.count = start;
+    add_loop(&jam, build_int(b, 0), rounds, copies);
+    add_loop(&jam, done, build_sub(b, trips, done), 1);
+}
