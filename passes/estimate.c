@@ -1,0 +1,370 @@
+#include "passes/estimate.h"
+
+#include "ir/costs.h"
+#include "support/numeric.h"
+
+#include <math.h>
+
+/* What is assumed of lengths that are known only at launch: that there is plenty of work. */
+enum { LONG_VECTOR = 1 << 22, MATRIX_SIDE = 4096, TENSOR_SIDE = 256, LOADED_NUMBER = 1024 };
+enum { SCALAR_CYCLES_PER_OP = 6, SLOTS = 2, MATHS_WEIGHT = 4 };
+#define ROOM_KEPT_PER_ATTEMPT 0.6
+
+typedef enum {
+    UNIT_IN,
+    UNIT_OUT,
+    UNIT_VECTOR,
+    UNIT_L1_IN,
+    UNIT_L0_IN,
+    UNIT_CUBE,
+    UNIT_ISSUE,
+    UNIT_COUNT
+} Unit;
+
+typedef struct Work {
+    double busy[UNIT_COUNT]; /* cycles of one core */
+    double exposed;          /* cycles that nothing overlaps */
+    double shared_bytes;     /* through L2 */
+} Work;
+
+struct Estimator {
+    Pass *pass;
+    const Costs *costs;
+    const int64_t *sizes;
+    int64_t *numbers; /* by value id: in a loop's first iteration */
+    Memory *homes;    /* by value id: MEMORY_L1 or MEMORY_L0C for the Cube's tiles */
+    bool *product_sizes;
+    /* Of the statement in hand. */
+    double bytes[MEMORY_COUNT], temporary_bytes, passing_bytes;
+    double vector_share;
+};
+
+static int64_t number_of(const Estimator *e, const Value *value) {
+    const Op *open = value_producer(value, OP_TILE_SIZE);
+    if (open) {
+        return int_max(e->sizes[op_attr(open, ATTR_ID)], 1);
+    }
+    return value_is_const(value) ? value->integer : e->numbers[value->id];
+}
+
+static int64_t evaluate(const Estimator *e, const Op *op) {
+    int64_t a = op->operands.count > 0 ? number_of(e, op_operand(op, 0)) : 0;
+    int64_t b = op->operands.count > 1 ? number_of(e, op_operand(op, 1)) : 0;
+    switch (op->kind) {
+    case OP_ADD: return wrapping_add(a, b);
+    case OP_SUB: return wrapping_sub(a, b);
+    case OP_MUL: return wrapping_mul(a, b);
+    case OP_DIV: return b ? floor_div(a, b) : 0;
+    case OP_CDIV: return b ? ceil_div(a, b) : 0;
+    case OP_MOD: return wrapping_sub(b, 1);
+    case OP_MIN: return int_min(a, b);
+    case OP_MAX: return int_max(a, b);
+    case OP_EXTENT: return int_max(int_min(a, b), 1);
+    case OP_WHERE: return int_max(b, number_of(e, op_operand(op, 2)));
+    default: return LOADED_NUMBER;
+    }
+}
+
+static double length_of(const Estimator *e, const Type *type, int axis) {
+    return fmax((double)number_of(e, type->axes[axis]), 1);
+}
+
+static double capacity_of(const Estimator *e, const Type *type, int axis) {
+    const Op *extent = value_producer(type->axes[axis], OP_EXTENT);
+    return fmax((double)number_of(e, extent ? op_operand(extent, 1) : type->axes[axis]), 1);
+}
+
+static double padded(double value, double unit) {
+    return ceil(value / unit) * unit;
+}
+
+typedef struct Extents {
+    double rows, row_bytes, capacity_bytes;
+} Extents;
+
+static Extents extents_of(const Estimator *e, const Type *type) {
+    Extents x = {1, elem_bytes(type->elem), 0};
+    for (int axis = type->rank - 1; axis >= 0; axis--) {
+        if (x.capacity_bytes > 0) {
+            x.rows *= length_of(e, type, axis);
+            x.capacity_bytes *= capacity_of(e, type, axis);
+        } else if (!value_is_int(type->axes[axis], 1) || axis == 0) {
+            x.capacity_bytes = padded(x.row_bytes * capacity_of(e, type, axis), BLOCK_BYTES);
+            x.row_bytes *= length_of(e, type, axis);
+        }
+    }
+    return x;
+}
+
+/* A tile that another pipe fills or drains, in the innermost loop or around it. */
+static void hold(Estimator *e, Memory memory, double bytes, bool innermost) {
+    if (memory != MEMORY_UB || innermost) {
+        e->bytes[memory] += SLOTS * bytes;
+    } else {
+        e->passing_bytes = fmax(e->passing_bytes, bytes);
+    }
+}
+
+static void add_transfer(Estimator *e, const Op *op, const Value *tile, bool innermost,
+                         Work *work) {
+    const PortCosts *port = &e->costs->port;
+    Memory home = e->homes[tile->id];
+    double share = home ? 1 : e->vector_share;
+    Extents x = extents_of(e, &tile->type);
+    /* A short burst still fetches a whole sector. */
+    double moved =
+        x.rows * padded(x.row_bytes, e->costs->shared.sector_bytes / (op->kind == OP_LOAD ? 1 : 4));
+    double cycles =
+        x.rows *
+        (x.row_bytes / (op->kind == OP_LOAD ? port->read_rate : port->write_rate) + port->burst);
+    Unit unit = op->kind == OP_LOAD ? UNIT_IN : UNIT_OUT;
+    work->busy[home == MEMORY_L1 ? UNIT_L1_IN : unit] += fmax(cycles * share, port->least_interval);
+    work->shared_bytes += e->vector_share < 1 ? x.rows * x.row_bytes : moved;
+    if (home != MEMORY_L0C) {
+        hold(e, home ? home : MEMORY_UB, x.capacity_bytes * share, innermost);
+    }
+}
+
+static void add_product(Estimator *e, const Op *op, Work *work) {
+    const Arch *arch = e->pass->arch;
+    const Type *a = &op_operand(op, 0)->type;
+    const Type *result = &op_result(op)->type;
+    double m = padded(length_of(e, a, 0), FRACTAL_ROWS);
+    double k = padded(length_of(e, a, 1), FRACTAL_ROWS);
+    double n = padded(length_of(e, result, 1), FRACTAL_ROWS);
+    double size = elem_bytes(a->elem);
+    double pieces = ceil(fmax(m, n) * k * size * SLOTS / (double)arch->memories[MEMORY_L0A].bytes);
+    work->busy[UNIT_CUBE] += m * k * n / e->costs->macs_per_cycle[a->elem] +
+                             pieces * (e->costs->mmad.issue + e->costs->local_copy.latency);
+    work->busy[UNIT_L0_IN] += k * size *
+                              (m / arch_path(arch, MEMORY_L1, MEMORY_L0A)->bytes_per_cycle +
+                               n / arch_path(arch, MEMORY_L1, MEMORY_L0B)->bytes_per_cycle);
+    e->bytes[MEMORY_L0C] += extents_of(e, result).capacity_bytes;
+}
+
+static void add_vector_op(Estimator *e, const Op *op, bool innermost, Work *work) {
+    const Value *widest = op_has_trait(op, TRAIT_REDUCTION) ? op_operand(op, 0) : op_result(op);
+    Extents x = extents_of(e, &widest->type);
+    bool in_registers = arch_has(e->pass->arch, FEATURE_VECTOR_REGISTERS);
+    double weight = op_has_trait(op, TRAIT_MATHS) || op->kind == OP_DIV ? MATHS_WEIGHT : 1;
+    double repeats = x.rows * ceil(x.row_bytes / VECTOR_BYTES) * e->vector_share;
+    work->busy[UNIT_VECTOR] +=
+        repeats * weight + e->costs->usual_vector.startup * (widest == op_result(op) ? 1 : 3);
+    if (!in_registers || op->kind == OP_TRANSPOSE) {
+        e->temporary_bytes =
+            fmax(e->temporary_bytes, innermost ? x.capacity_bytes * e->vector_share : 0);
+    }
+    for (size_t i = 0; i < op->operands.count; i++) {
+        if (e->homes[op_operand(op, i)->id] == MEMORY_L0C) {
+            Extents sum = extents_of(e, &op_operand(op, i)->type);
+            e->passing_bytes = fmax(e->passing_bytes, sum.capacity_bytes * e->vector_share);
+        }
+    }
+}
+
+static double slowest(const Work *work) {
+    double most = 0;
+    for (int unit = 0; unit < UNIT_COUNT; unit++) {
+        most = fmax(most, work->busy[unit]);
+    }
+    return most;
+}
+
+static void add_scaled(Work *sum, const Work *part, double times, double all_cores_times) {
+    for (int unit = 0; unit < UNIT_COUNT; unit++) {
+        sum->busy[unit] += part->busy[unit] * times;
+    }
+    sum->exposed += part->exposed * times;
+    sum->shared_bytes += part->shared_bytes * all_cores_times;
+}
+
+static void add_op(Estimator *e, const Op *op, bool innermost, Work *work);
+
+static bool has_loop(const Block *block) {
+    FOR_EACH_OP (op, block) {
+        if (op->kind == OP_FOR || op->kind == OP_PARALLEL) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void add_loop(Estimator *e, const Op *op, Work *work) {
+    const Block *body = op->bodies[0];
+    size_t indices = op->kind == OP_PARALLEL ? op->operands.count / 3 : 1;
+    double trips = 1;
+    double full_trips = 1; /* a ragged last tile moves fewer bytes */
+    for (size_t i = 0; i < body->arguments.count; i++) {
+        const Value *argument = body->arguments.items[i];
+        e->numbers[argument->id] =
+            i < indices ? number_of(e, op_operand(op, 3 * i)) : LOADED_NUMBER;
+        if (i < indices) {
+            double length =
+                (double)number_of(e, op_operand(op, 3 * i + 1)) - (double)e->numbers[argument->id];
+            double steps =
+                fmax(length / fmax((double)number_of(e, op_operand(op, 3 * i + 2)), 1), 1);
+            trips *= ceil(steps);
+            full_trips *= steps;
+        } else if (value_is_tile(argument) && !e->homes[argument->id]) {
+            e->bytes[MEMORY_UB] += extents_of(e, &argument->type).capacity_bytes * e->vector_share;
+        }
+    }
+    Work each = {0};
+    bool innermost = !has_loop(body);
+    FOR_EACH_OP (inner, body) {
+        add_op(e, inner, innermost, &each);
+    }
+    double serial = e->costs->port.miss_latency;
+    for (int unit = 0; unit < UNIT_COUNT; unit++) {
+        serial += each.busy[unit];
+    }
+    if (innermost) {
+        /* Two slots hide a load's latency only behind an iteration at least as long. */
+        each.busy[UNIT_ISSUE] = fmax(each.busy[UNIT_ISSUE], serial / SLOTS);
+    }
+    bool outermost = !op->block->parent;
+    double workers = outermost && op->kind == OP_PARALLEL
+                         ? e->pass->options->part->groups * AIVS_PER_GROUP * e->vector_share
+                         : 1;
+    add_scaled(work, &each, ceil(trips / workers), full_trips);
+    if (outermost) {
+        work->exposed += innermost ? serial - slowest(&each) : 0;
+    }
+}
+
+static void add_op(Estimator *e, const Op *op, bool innermost, Work *work) {
+    const Value *result = op->results.count ? op_result(op) : NULL;
+    if (op->kind == OP_FOR || op->kind == OP_PARALLEL) {
+        add_loop(e, op, work);
+    } else if (op->kind == OP_IF) {
+        for (int arm = 0; arm < 2; arm++) {
+            FOR_EACH_OP (inner, op->bodies[arm]) {
+                add_op(e, inner, innermost, work);
+            }
+        }
+    } else if (op->kind == OP_STORE && value_is_tile(VEC_LAST(&op->operands))) {
+        add_transfer(e, op, VEC_LAST(&op->operands), innermost, work);
+    } else if (!result || !value_is_tile(result)) {
+        work->busy[UNIT_ISSUE] += 1;
+        if (result) {
+            e->numbers[result->id] = evaluate(e, op);
+        }
+        return;
+    } else if (op->kind == OP_LOAD) {
+        add_transfer(e, op, result, innermost, work);
+    } else if (op->kind == OP_MATMUL) {
+        add_product(e, op, work);
+    } else if (!e->homes[result->id] && op->kind != OP_RESHAPE) {
+        add_vector_op(e, op, innermost, work);
+    }
+    work->busy[UNIT_ISSUE] += SCALAR_CYCLES_PER_OP;
+}
+
+static bool has_product(const Op *op) {
+    FOR_EACH_NESTED_OP (inner, op->bodies[0]) {
+        if (inner->kind == OP_MATMUL) {
+            return true;
+        }
+    }
+    return false;
+}
+
+double estimate_cycles(Estimator *e, const Op *statement) {
+    const Part *part = e->pass->options->part;
+    memset(e->bytes, 0, sizeof e->bytes);
+    e->temporary_bytes = 0;
+    e->passing_bytes = 0;
+    e->vector_share = statement->body_count && has_product(statement) ? 1.0 / AIVS_PER_GROUP : 1;
+    Work work = {0};
+    add_op(e, statement, false, &work);
+    e->bytes[MEMORY_UB] += e->temporary_bytes + SLOTS * e->passing_bytes;
+    for (Memory memory = MEMORY_UB; memory < MEMORY_COUNT; memory++) {
+        double room = (double)part->arch->memories[memory].usable_bytes;
+        if (memory == MEMORY_UB && e->pass->options->ub_limit) {
+            room = fmin(room, (double)e->pass->options->ub_limit);
+        }
+        if (e->bytes[memory] > room * pow(ROOM_KEPT_PER_ATTEMPT, e->pass->attempt)) {
+            return -1;
+        }
+    }
+    /* An accumulator with one slot stops the Cube while it drains. */
+    if (e->bytes[MEMORY_L0C] * SLOTS > (double)part->arch->memories[MEMORY_L0C].bytes) {
+        work.exposed += work.busy[UNIT_OUT];
+    }
+    /* The operands of products are mostly found in L2. */
+    double shared =
+        work.shared_bytes / (e->vector_share < 1 ? costs_l2_rate(part) : costs_gm_rate(part));
+    const double second_limit = 0.1; /* the nearer it comes, the more often it is the first */
+    return fmax(slowest(&work), shared) + second_limit * fmin(slowest(&work), shared) +
+           work.exposed;
+}
+
+bool estimate_feeds_product(const Estimator *estimator, const Value *tile_size) {
+    return estimator->product_sizes[tile_size->id];
+}
+
+static void mark_product(Estimator *e, const Op *op) {
+    e->homes[op_result(op)->id] = MEMORY_L0C;
+    for (size_t i = 0; i < 2; i++) {
+        const Value *operand = op_operand(op, i);
+        for (int axis = 0; axis < 2; axis++) {
+            const Op *extent = value_producer(operand->type.axes[axis], OP_EXTENT);
+            if (extent) {
+                e->product_sizes[op_operand(extent, 1)->id] = true;
+            }
+        }
+        for (; value_producer(operand, OP_TRANSPOSE); operand = op_operand(operand->op, 0)) {
+            e->homes[operand->id] = MEMORY_L1;
+        }
+        if (value_producer(operand, OP_LOAD)) {
+            e->homes[operand->id] = MEMORY_L1;
+        }
+    }
+}
+
+/* A carried tile that products are added to stays in L0C, from its first value to its last. */
+static void mark_sum(Estimator *e, const Op *add) {
+    const Value *sum = op_operand(add, 0);
+    if (e->homes[op_operand(add, 1)->id] != MEMORY_L0C ||
+        (sum->kind != VALUE_ARGUMENT && !e->homes[sum->id])) {
+        return;
+    }
+    e->homes[op_result(add)->id] = MEMORY_L0C;
+    for (; sum->kind == VALUE_ARGUMENT; sum = op_operand(sum->op, 2 + (size_t)sum->index)) {
+        e->homes[sum->id] = MEMORY_L0C;
+        e->homes[sum->op->results.items[sum->index - 1]->id] = MEMORY_L0C;
+    }
+    e->homes[sum->id] = value_producer(sum, OP_BROADCAST) ? MEMORY_L0C : e->homes[sum->id];
+}
+
+static void assume_parameters(Estimator *e) {
+    const Function *function = e->pass->function;
+    int rank = 1;
+    for (size_t i = 0; i < function->params.count; i++) {
+        rank = (int)int_max(rank, function->params.items[i]->type.rank);
+    }
+    const int64_t sides[] = {LONG_VECTOR, MATRIX_SIDE, MATRIX_SIDE, TENSOR_SIDE};
+    for (size_t i = 0; i < function->params.count; i++) {
+        e->numbers[function->params.items[i]->id] = sides[int_min(rank, COUNT_OF(sides)) - 1];
+    }
+}
+
+Estimator *estimator_new(Pass *pass, const int64_t *sizes) {
+    size_t count = pass->function->value_count;
+    Estimator *e = NEW(pass->scratch, Estimator);
+    *e = (Estimator){.pass = pass,
+                     .costs = pass->arch->costs,
+                     .sizes = sizes,
+                     .numbers = NEW_ARRAY(pass->scratch, int64_t, count),
+                     .homes = NEW_ARRAY(pass->scratch, Memory, count),
+                     .product_sizes = NEW_ARRAY(pass->scratch, bool, count)};
+    assume_parameters(e);
+    FOR_EACH_NESTED_OP (op, pass->function->body) {
+        if (op->kind == OP_MATMUL) {
+            mark_product(e, op);
+        } else if (op->kind == OP_ADD && value_is_tile(op_result(op))) {
+            mark_sum(e, op);
+        }
+    }
+    return e;
+}
