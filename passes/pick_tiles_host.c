@@ -36,6 +36,7 @@ typedef struct Picker {
     int64_t *sizes;
     Choice *choices;
     size_t count;
+    int64_t tile_elements;    /* to aim for, away from products */
     VEC(const Type *) shapes; /* the distinct ones that depend on an open size */
 } Picker;
 
@@ -113,6 +114,10 @@ static void study(Picker *p, const Function *function, Arena *arena) {
         if (op->results.count && value_is_tile(op_result(op))) {
             study_tile(p, &op_result(op)->type, &seen);
         }
+        if (op->kind == OP_TRANSPOSE) {
+            /* It needs long rows both ways, and passes through L2. */
+            p->tile_elements = int_max(p->tile_elements, p->machine->l2_bytes / 16);
+        }
         if (op->kind == OP_MATMUL) {
             give_role(p, capacity_of(op_result(op)->type.axes[0]), ROLE_ROWS);
             give_role(p, capacity_of(op_result(op)->type.axes[1]), ROLE_COLUMNS);
@@ -138,15 +143,22 @@ static double largest_tile(const Picker *p, size_t id) {
     return largest;
 }
 
+static int64_t lanes(const Picker *p) {
+    return int_max(p->machine->vector_bytes / 4, 1);
+}
+
+static int64_t panel_width(const Picker *p) {
+    return lanes(p) * (p->machine->vector_registers >= 32 ? 4 : 2);
+}
+
 static int64_t unit_of(const Picker *p, const Choice *choice) {
-    int64_t lanes = int_max(p->machine->vector_bytes / 4, 1);
     if (choice->roles & ROLE_COLUMNS) {
-        return lanes * (p->machine->vector_registers >= 32 ? 4 : 2);
+        return panel_width(p);
     }
     if (choice->roles & ROLE_ROWS) {
         return BLOCK_ROWS;
     }
-    return choice->roles ? lanes : 1;
+    return choice->roles ? lanes(p) : 1;
 }
 
 /* Doubles the sizes with just these roles in turn, up to `most`, while their tiles stay small. */
@@ -157,7 +169,7 @@ static void grow(const Picker *p, unsigned roles, int64_t most) {
             const Choice *choice = &p->choices[id];
             if (choice->open && choice->roles == roles &&
                 p->sizes[id] < int_min(most, choice->length) &&
-                2 * largest_tile(p, id) <= PLAIN_TILE_ELEMENTS) {
+                2 * largest_tile(p, id) <= (double)p->tile_elements) {
                 p->sizes[id] *= 2;
                 grown = true;
             }
@@ -165,14 +177,30 @@ static void grow(const Picker *p, unsigned roles, int64_t most) {
     }
 }
 
-/* Many rows share the work of packing; the packed operand and the result share L2. */
-static int64_t product_size(const Picker *p, const Choice *choice) {
-    int64_t side = 128;
-    while (64 * side * side <= p->machine->l2_bytes && side < 256) {
-        side *= 2;
+static bool is_parallel_over_columns(const Picker *p, const Op *parallel) {
+    for (size_t id = 0; parallel && id < p->count; id++) {
+        if (p->choices[id].parallel == parallel && (p->choices[id].roles & ROLE_COLUMNS)) {
+            return true;
+        }
     }
-    bool rows_only = (choice->roles & ROLE_PRODUCT) == ROLE_ROWS;
-    return rows_only && p->machine->threads <= 4 ? 2 * side : side;
+    return false;
+}
+
+/* Packing is paid once for all of a tile's rows, and the result is updated once for all of its
+ * depth, so tiles are tall and deep, and only two panels wide. Both then fit in L2 together. Where
+ * threads are many, or have only rows to share, tiles are shorter. */
+static int64_t product_size(const Picker *p, const Choice *choice) {
+    int64_t width = 2 * panel_width(p);
+    int64_t depth = p->machine->l2_bytes >= 16 * width * 512 ? 512 : 256;
+    if (choice->roles & ROLE_DEPTH) {
+        return depth;
+    }
+    if (choice->roles & ROLE_COLUMNS) {
+        return int_max(width, 64);
+    }
+    int64_t rows = 2 * depth;
+    rows /= is_parallel_over_columns(p, choice->parallel) ? 1 : 2;
+    return p->machine->threads > 4 ? int_min(rows, 256) : rows;
 }
 
 static double known_iterations(const Picker *p, const Op *parallel) {
@@ -191,7 +219,8 @@ static void share_among_threads(const Picker *p) {
         for (size_t id = 0; id < p->count && p->machine->threads > 1; id++) {
             const Choice *choice = &p->choices[id];
             bool worthwhile = choice->open && choice->parallel && (choice->roles & ROLE_PRODUCT) &&
-                              p->sizes[id] >= 128 && (!largest || p->sizes[id] > *largest);
+                              p->sizes[id] >= 2 * int_max(panel_width(p), 64) &&
+                              (!largest || p->sizes[id] > *largest);
             if (worthwhile &&
                 known_iterations(p, choice->parallel) < TILES_PER_THREAD * p->machine->threads) {
                 largest = &p->sizes[id];
@@ -217,7 +246,8 @@ void pick_host_tile_sizes(Pass *pass, int64_t *sizes, size_t count) {
                 .ranges = ranges_of_function(pass->scratch, pass->function),
                 .sizes = sizes,
                 .choices = NEW_ARRAY(pass->scratch, Choice, count),
-                .count = count};
+                .count = count,
+                .tile_elements = PLAIN_TILE_ELEMENTS};
     for (size_t id = 0; id < count; id++) {
         p.choices[id] = (Choice){.open = sizes[id] == 0, .length = INT64_MAX};
     }

@@ -140,12 +140,29 @@ Node *host_narrow(LoopBuilder *b, const HostCpu *cpu, Node *value, Elem elem) {
                             : host_formula(b, cpu, "to_bf16", define_to_bf16, 1, &value);
 }
 
+/* Gathers the low bits of a large integer into one, so that f32 holds it exactly and the rounding
+ * to bf16 is the only one. */
+static Node *round_to_odd(LoopBuilder *b, Node *x) {
+    for (int bits = 24; bits < 8 * lane_bytes(x->type.lane); bits += 14) {
+        int64_t size = (int64_t)1 << bits;
+        int64_t low = (size >> 10) - 1;
+        Node *carry = loop_with(b, NODE_ADD, loop_with(b, NODE_AND, x, low), low);
+        Node *odd = loop_with(b, NODE_AND, loop_binary(b, NODE_OR, x, carry), ~low);
+        Node *shifted = loop_wrapping(b, NODE_ADD, x, loop_int(b, x->type.lane, size));
+        x = loop_select(b, loop_with(b, NODE_BELOW, shifted, 2 * size), x, odd);
+    }
+    return x;
+}
+
 Node *host_fit(LoopBuilder *b, const HostCpu *cpu, Node *value, Elem elem) {
     if (elem == ELEM_BOOL) {
         return value->type.lane == LANE_BOOL ? value : loop_with(b, NODE_NE, value, 0);
     }
     if (value->type.lane == LANE_F32 && !elem_is_float(elem)) {
         return host_cast(b, cpu, value, elem);
+    }
+    if (elem == ELEM_BF16 && value->type.lane != LANE_F32) {
+        value = round_to_odd(b, value);
     }
     value = loop_convert(b, value, host_register_lane(elem));
     if (elem_bytes(elem) == 4) {
@@ -229,11 +246,12 @@ static Node *define_floor_div(LoopBuilder *b, const HostCpu *cpu, Node *const *p
 }
 
 static Node *define_floor_mod(LoopBuilder *b, const HostCpu *cpu, Node *const *params) {
-    (void)cpu;
-    Node *divisor = params[1]->type.lane == LANE_F32 ? params[1] : harmless_divisor(b, params[1]);
+    bool real = params[1]->type.lane == LANE_F32;
+    Node *divisor = real ? params[1] : harmless_divisor(b, params[1]);
     Node *rest = loop_named(loop_binary(b, NODE_REM, params[0], divisor), "rest");
-    return loop_select(b, was_rounded_up(b, rest, divisor),
+    rest = loop_select(b, was_rounded_up(b, rest, divisor),
                        loop_wrapping(b, NODE_ADD, rest, divisor), rest);
+    return real ? host_with_sign_of(b, host_maths(b, cpu, OP_ABS, rest), divisor) : rest;
 }
 
 static Node *define_ceil_div(LoopBuilder *b, const HostCpu *cpu, Node *const *params) {

@@ -25,6 +25,8 @@ Node *host_cast(LoopBuilder *b, const HostCpu *cpu, Node *value, Elem elem);
 Node *host_apply(LoopBuilder *b, const HostCpu *cpu, OpKind kind, Node *const *operands);
 /* Of f32: an op with TRAIT_MATHS, or OP_ABS. */
 Node *host_maths(LoopBuilder *b, const HostCpu *cpu, OpKind kind, Node *x);
+/* `magnitude` is not negative. */
+Node *host_with_sign_of(LoopBuilder *b, Node *magnitude, Node *x);
 
 /* Calls the formula `name`, whose body `define` builds on the first call with these types. */
 typedef Node *FormulaBody(LoopBuilder *b, const HostCpu *cpu, Node *const *params);

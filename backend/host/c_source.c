@@ -331,7 +331,7 @@ static Expression memory_expression(Writer *w, const Node *node) {
         return helper(w, node->operands.count == 1 ? HELPER_LOAD : HELPER_LOAD_MASKED, value, node);
     case NODE_GATHER: return helper(w, HELPER_GATHER, value, node);
     case NODE_SCATTER: return helper(w, HELPER_SCATTER, node_operand(node, 1)->type, node);
-    case NODE_PREFETCH: return call(w, "__builtin_prefetch", node, 0);
+
     case NODE_ATOMIC_LOAD: return atomic(w, "__atomic_load_n", node);
     case NODE_ATOMIC_ADD: return atomic(w, "__atomic_fetch_add", node);
     case NODE_ATOMIC_SWAP: return helper(w, HELPER_SWAP, value, node);

@@ -13,7 +13,8 @@ typedef struct HostCpu {
     CpuFamily family;
     int lanes; /* of 32 bits */
     int registers;
-    bool fused_multiply_add, converts_half, streams;
+    bool fused_multiply_add, converts_half;
+    bool streams; /* prefetches, and stores past the caches, where that pays */
     int64_t l1_bytes, l2_bytes, l3_bytes;
     int threads;
 } HostCpu;

@@ -242,6 +242,7 @@ bool host_lower(Arena *arena, const Function *function, const LowerOptions *opti
                   .check_codes = {.arena = arena},
                   .values = NEW_ARRAY(arena, Node *, plan.function->value_count),
                   .tensors = NEW_ARRAY(arena, TensorLayout, function->params.count),
+                  .panels = NEW_ARRAY(arena, Panels, plan.buffers.count),
                   .buffers = NEW_ARRAY(arena, Node *, plan.buffers.count)};
     lower_entry(&l, options->in_process);
     loop_end_routine(&b);

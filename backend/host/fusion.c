@@ -36,14 +36,13 @@ static bool is_free_cast(const Op *op) {
     return to == ELEM_F32 ? elem_is_float(from) : to == ELEM_I32 && elem_is_int(from);
 }
 
-/* Whether the tile's last axis runs along the tensor's, element after element. */
-static bool loads_whole_rows(const Op *load) {
-    return load->steps[op_operand(load, 0)->type.rank - 1] == 1;
+bool plan_accesses_rows(const Op *access) {
+    return access->steps[op_operand(access, 0)->type.rank - 1] == 1;
 }
 
 static int own_cost(const Op *op) {
     switch (op->kind) {
-    case OP_LOAD: return (loads_whole_rows(op) ? 0 : 4) + plan_is_padded(op);
+    case OP_LOAD: return (plan_accesses_rows(op) ? 0 : 4) + plan_is_padded(op);
     case OP_BROADCAST:
     case OP_RESHAPE:
     case OP_TRANSPOSE:
@@ -72,7 +71,7 @@ static bool lies_in_rows(const Plan *plan, const Value *value, bool wide) {
     }
     const Op *op = value->op;
     if (op->kind == OP_LOAD) {
-        return !plan_is_padded(op) && loads_whole_rows(op) &&
+        return !plan_is_padded(op) && plan_accesses_rows(op) &&
                (!wide || elem_bytes(value->type.elem) == 4);
     }
     return (op->kind == OP_SLICE || is_free_cast(op)) &&

@@ -65,16 +65,30 @@ Routine *loop_import(LoopModule *module, const char *name, NodeType result, size
     return loop_end_routine(&b);
 }
 
-/* Backward, so that a node's users are settled before it is. */
-static void prune_body(Body *body) {
-    size_t first_kept = body->nodes.count;
-    for (size_t i = body->nodes.count; i-- > 0;) {
+/* An `if` on a constant gives way to the branch that runs. */
+static void gather_live(Arena *arena, const Body *body, NodeList *live) {
+    for (size_t i = 0; body && i < body->nodes.count; i++) {
         Node *node = body->nodes.items[i];
+        if (node->kind == NODE_IF && node_operand(node, 0)->kind == NODE_CONST) {
+            gather_live(arena, node->bodies[!node_operand(node, 0)->integer], live);
+        } else {
+            VEC_PUSH(arena, live, node);
+        }
+    }
+}
+
+/* Backward, so that a node's users are settled before it is. */
+static void prune_body(Arena *arena, Body *body) {
+    NodeList live = {0};
+    gather_live(arena, body, &live);
+    size_t first_kept = live.count;
+    for (size_t i = live.count; i-- > 0;) {
+        Node *node = live.items[i];
         if (!node->uses && (!node_has_effect(node) || node->kind == NODE_VARIABLE)) {
             continue;
         }
         for (int k = 0; k < 2 && node->bodies[k]; k++) {
-            prune_body(node->bodies[k]);
+            prune_body(arena, node->bodies[k]);
         }
         for (size_t k = 0; k < node->operands.count; k++) {
             node_operand(node, k)->uses++;
@@ -82,12 +96,11 @@ static void prune_body(Body *body) {
         if (node->callee) {
             node->callee->reachable = true;
         }
-        body->nodes.items[--first_kept] = node;
+        live.items[--first_kept] = node;
     }
-    if (first_kept) {
-        body->nodes.items += first_kept;
-        body->nodes.count -= first_kept;
-        body->nodes.capacity -= first_kept;
+    body->nodes.count = 0;
+    for (size_t i = first_kept; i < live.count; i++) {
+        VEC_PUSH(arena, &body->nodes, live.items[i]);
     }
 }
 
@@ -96,7 +109,7 @@ void loop_finish_module(LoopModule *module) {
         Routine *routine = module->routines.items[i];
         routine->reachable = routine->reachable || routine->linkage == ROUTINE_EXPORTED;
         if (routine->reachable) {
-            prune_body(&routine->body);
+            prune_body(module->arena, &routine->body);
         }
     }
 }
@@ -310,8 +323,11 @@ Node *loop_select(LoopBuilder *b, Node *condition, Node *when_true, Node *when_f
         int lanes = (int)int_max(when_true->type.lanes, when_false->type.lanes);
         return loop_splat(b, condition->integer ? when_true : when_false, lanes);
     }
-    return lanewise(b, NODE_SELECT, when_true->type.lane, 3,
-                    (Node *[]){condition, when_true, when_false});
+    Node *node = lanewise(b, NODE_SELECT, when_true->type.lane, 3,
+                          (Node *[]){condition, when_true, when_false});
+    node->type.pointer = when_true->type.pointer;
+    node->type.read_only = when_true->type.read_only || when_false->type.read_only;
+    return node;
 }
 
 Node *loop_convert(LoopBuilder *b, Node *x, Lane lane) {
@@ -421,8 +437,8 @@ void loop_store_lanes(LoopBuilder *b, Node *pointer, Node *value, Node *stride, 
     }
 }
 
-void loop_prefetch(LoopBuilder *b, Node *pointer, int level) {
-    statement(b, NODE_PREFETCH, 1, &pointer)->integer = level;
+void loop_prefetch(LoopBuilder *b, Node *pointer) {
+    statement(b, NODE_PREFETCH, 1, &pointer);
 }
 
 static Node *open_body(LoopBuilder *b, Node *node, int index) {

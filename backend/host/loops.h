@@ -83,7 +83,7 @@ typedef enum {
     NODE_SCATTER,     /* (pointer, value, stride, mask) */
     NODE_STREAM,      /* (pointer, value): an aligned store that passes the caches by */
     NODE_FENCE,       /* orders streamed stores */
-    NODE_PREFETCH,    /* (pointer), which may point anywhere; `integer` is the cache level */
+    NODE_PREFETCH,    /* (pointer), which may point anywhere */
     NODE_ATOMIC_LOAD, /* (pointer) */
     NODE_ATOMIC_ADD,  /* (pointer, value): gives the old value */
     NODE_ATOMIC_SWAP, /* (pointer, expected, desired): gives whether it swapped */
@@ -236,7 +236,7 @@ Node *loop_load(LoopBuilder *b, Node *pointer, int lanes);
 void loop_store(LoopBuilder *b, Node *pointer, Node *value);
 Node *loop_load_lanes(LoopBuilder *b, Node *pointer, int lanes, Node *stride, Node *mask);
 void loop_store_lanes(LoopBuilder *b, Node *pointer, Node *value, Node *stride, Node *mask);
-void loop_prefetch(LoopBuilder *b, Node *pointer, int level);
+void loop_prefetch(LoopBuilder *b, Node *pointer);
 
 /* Control. Each `open` moves the builder into the new body, until loop_close. */
 Node *loop_open_for(LoopBuilder *b, Node *lo, Node *hi, int64_t step, const char *name);

@@ -41,6 +41,11 @@ typedef struct TensorLayout {
     Node *elements;
 } TensorLayout;
 
+/* Where a product finds its right operand; `column_stride` holds for a panel's first column. */
+typedef struct Panels {
+    Node *pointer, *row_stride, *column_stride;
+} Panels;
+
 typedef struct Lowering {
     LoopBuilder *b;
     Arena *arena;
@@ -51,6 +56,7 @@ typedef struct Lowering {
     Node **values;         /* by value id: a scalar, or a tensor's address */
     TensorLayout *tensors; /* by parameter index */
     Node **buffers;        /* by index */
+    Panels *panels;        /* by buffer index */
     Node *fault, *printer; /* NULL unless in process */
     bool in_team, streamed;
     Node *strip_start, *strip_end; /* NULL unless a group is running strip by strip */
@@ -122,7 +128,8 @@ void lower_copy(Lowering *l, const Buffer *from, const Buffer *to);
 /* product.c */
 void lower_product(Lowering *l, const Task *task);
 void lower_transpose(Lowering *l, const Task *task);
-void lower_clear_last_panel(Lowering *l, const Buffer *packed);
+/* Opens the body in which the operand is to be packed. */
+void lower_open_pack(Lowering *l, const Task *task);
 
 /* parallel.c */
 void lower_parallel(Lowering *l, const Op *parallel);

@@ -23,8 +23,7 @@ static Node *reciprocal(LoopBuilder *b, float numerator, Node *x) {
     return loop_binary(b, NODE_DIV, loop_float(b, numerator), x);
 }
 
-/* `magnitude` is not negative. */
-static Node *with_sign_of(LoopBuilder *b, Node *magnitude, Node *x) {
+Node *host_with_sign_of(LoopBuilder *b, Node *magnitude, Node *x) {
     Node *sign = loop_with(b, NODE_AND, bits_of(b, x), INT32_MIN);
     return float_of(b, loop_binary(b, NODE_OR, bits_of(b, magnitude), sign));
 }
@@ -112,7 +111,7 @@ static Node *define_tanh(LoopBuilder *b, const HostCpu *cpu, Node *const *params
     Node *near = odd_polynomial(b, size, series, COUNT_OF(series));
     Node *result =
         loop_select(b, loop_with_float(b, NODE_LT, size, 0.35F), near, loop_named(far, "far"));
-    return with_sign_of(b, result, params[0]);
+    return host_with_sign_of(b, result, params[0]);
 }
 
 /* From 1 to 4 the fit is to the logarithm of 1 - erf; past 4 the result is 1. */
@@ -125,8 +124,8 @@ static Node *define_erf(LoopBuilder *b, const HostCpu *cpu, Node *const *params)
     Node *rest = host_maths(b, cpu, OP_EXP, polynomial(b, size, tail, COUNT_OF(tail)));
     Node *far = loop_named(loop_sub(b, loop_float(b, 1), rest), "far");
     Node *near = odd_polynomial(b, size, series, COUNT_OF(series));
-    return with_sign_of(b, loop_select(b, loop_with_float(b, NODE_LT, size, 1), near, far),
-                        params[0]);
+    return host_with_sign_of(b, loop_select(b, loop_with_float(b, NODE_LT, size, 1), near, far),
+                             params[0]);
 }
 
 /* x = (n - phase) pi + r, and the result is sin r by its Taylor series, negated for an odd n. The
@@ -163,7 +162,7 @@ static Node *define_round(LoopBuilder *b, const HostCpu *cpu, Node *const *param
     Node *whole =
         loop_with_float(b, NODE_SUB, loop_with_float(b, NODE_ADD, size, 0x1p23F), 0x1p23F);
     return loop_select(b, loop_with_float(b, NODE_LT, size, 0x1p23F),
-                       with_sign_of(b, loop_named(whole, "whole"), params[0]), params[0]);
+                       host_with_sign_of(b, loop_named(whole, "whole"), params[0]), params[0]);
 }
 
 static Node *define_floor(LoopBuilder *b, const HostCpu *cpu, Node *const *params) {

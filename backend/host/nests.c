@@ -4,9 +4,13 @@
 #include "support/numeric.h"
 
 enum {
+    PREFETCH_BYTES = 4096,
+    MOST_PREFETCHED = 4,
+    STORE_COVER = 4,
     UNROLL = 4,
     MOST_UNROLLED_COST = 8,
-    FEWEST_STREAMED_VECTORS = 16,
+    FEWEST_STREAMED_VECTORS = 8,
+    FEWEST_STREAMED_BYTES = 4 << 20,
 };
 
 /* The loop along the lanes, for one index on each other axis. */
@@ -18,6 +22,7 @@ typedef struct Sweep {
     Node **totals;        /* of the folds: [task][copy of the body] */
     const Task *streamed; /* the store that is aligned, and passes the caches by if `streaming` */
     Node *streaming;
+    OpList prefetched; /* loads whose later elements this loop asks for */
 } Sweep;
 
 void lower_range(Lowering *l, const Type *type, int axis, Node **lo, Node **hi) {
@@ -95,8 +100,25 @@ static Point point_at(Lowering *l, const Sweep *sweep, Node *index, bool masked)
     return point;
 }
 
+static void prefetch_ahead(Lowering *l, const Sweep *sweep, const Op *load, const Point *point) {
+    LoopBuilder *b = l->b;
+    const Type *type = &op_result(load)->type;
+    View view = lower_access_view(l, load);
+    int64_t elements = PREFETCH_BYTES / elem_bytes(type->elem);
+    Node *distance = loop_index(b, elements);
+    if (type->rank > 1 && !value_is_int(type->axes[type->rank - 2], 1)) {
+        int64_t rows = ceil_div(elements, int_max(axis_capacity(type->axes[type->rank - 1]), 1));
+        rows = type->rank == 2 ? int_max(rows, sweep->nest->group->strip) : rows;
+        distance = loop_with(b, NODE_MUL, view.strides[type->rank - 2], rows);
+    }
+    loop_prefetch(b, loop_offset(b, lower_address(l, &view, point->index), distance));
+}
+
 static void run_at(Lowering *l, const Sweep *sweep, Node *index, bool masked, int copy) {
     Point point = point_at(l, sweep, index, masked);
+    for (size_t i = 0; !masked && i < sweep->prefetched.count; i++) {
+        prefetch_ahead(l, sweep, sweep->prefetched.items[i], &point);
+    }
     run_tasks(l, sweep, &point, copy);
 }
 
@@ -155,9 +177,8 @@ static void sweep_aligned(Lowering *l, const Sweep *sweep) {
 static bool is_streamable(const Lowering *l, const Task *task) {
     const Op *store = task->op;
     const Value *tensor = op_operand(store, 0);
-    return plan_vector_axis(task->domain) == task->domain->rank - 1 &&
-           store->steps[tensor->type.rank - 1] == 1 && !op_attr(store, ATTR_ATOMIC) &&
-           !l->plan->read[tensor->index];
+    return plan_vector_axis(task->domain) == task->domain->rank - 1 && plan_accesses_rows(store) &&
+           !op_attr(store, ATTR_ATOMIC) && !l->plan->read[tensor->index];
 }
 
 /* An output too large to stay in the caches need not be fetched before it is written. */
@@ -181,12 +202,69 @@ static void choose_streamed(Lowering *l, Sweep *sweep) {
         return;
     }
     const Value *tensor = op_operand(chosen->op, 0);
-    int64_t least =
-        int_min(l->cpu->l3_bytes / 2, 8 * l->cpu->l2_bytes) / elem_bytes(tensor->type.elem);
+    int64_t bytes = int_min(l->cpu->l3_bytes, int_max(3 * l->cpu->l2_bytes, FEWEST_STREAMED_BYTES));
+    int64_t least = bytes / elem_bytes(tensor->type.elem);
     sweep->streaming =
         loop_binary(l->b, NODE_LE, loop_index(l->b, least), l->tensors[tensor->index].elements);
     sweep->streamed = node_is_int(sweep->streaming, false) ? NULL : chosen;
     loop_named(sweep->streaming, "streaming");
+}
+
+static bool runs_along(const Nest *nest, const Type *shape) {
+    const Task *first = nest->tasks.items[0];
+    return first->kind != TASK_PRODUCT && first->kind != TASK_TRANSPOSE &&
+           types_same_shape(first->domain, shape);
+}
+
+/* Reads overlap well with a store's writes, and better still with much arithmetic. */
+static int cover(const Nest *nest) {
+    return nest->cost + (VEC_LAST(&nest->tasks)->kind == TASK_STORE ? STORE_COVER : 0);
+}
+
+/* Of the loops over one shape in a strip, the one that best hides a fetch. */
+static bool is_busiest(const Nest *nest) {
+    const Group *group = nest->group;
+    for (size_t i = 0; i < group->nests.count; i++) {
+        const Nest *other = group->nests.items[i];
+        if (runs_along(other, nest->tasks.items[0]->domain) &&
+            (cover(other) > cover(nest) || (cover(other) == cover(nest) && i < nest->index))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void prefetch_reads(Lowering *l, Sweep *sweep, const Task *task) {
+    OpList *chosen = &sweep->prefetched;
+    for (size_t i = 0; i < task->reads.count && chosen->count < MOST_PREFETCHED; i++) {
+        const Value *value = task->reads.items[i].value;
+        Op *load = value_producer(value, OP_LOAD);
+        bool wanted = load && (load == task->op || !plan_tile(l->plan, value)->stored) &&
+                      !plan_is_padded(load) && runs_along(sweep->nest, &value->type) &&
+                      plan_accesses_rows(load);
+        for (size_t k = 0; wanted && k < chosen->count; k++) {
+            wanted = chosen->items[k] != load;
+        }
+        if (wanted) {
+            VEC_PUSH(l->arena, chosen, load);
+        }
+    }
+}
+
+/* The hardware's own prefetching stops at each page, and rests while a strip is worked on. */
+static void choose_prefetched(Lowering *l, Sweep *sweep) {
+    const Nest *nest = sweep->nest;
+    const Group *group = nest->group;
+    if (!l->cpu->streams || sweep->point.lane_axis != nest->tasks.items[0]->domain->rank - 1 ||
+        (group->strip && !is_busiest(nest))) {
+        return;
+    }
+    for (size_t n = 0; n < group->nests.count; n++) {
+        const Nest *reader = group->nests.items[n];
+        for (size_t i = 0; (group->strip || reader == nest) && i < reader->tasks.count; i++) {
+            prefetch_reads(l, sweep, reader->tasks.items[i]);
+        }
+    }
 }
 
 /* Copies of a light body hide the latency of a fold, and the loop's own instructions. */
@@ -258,6 +336,7 @@ static void lower_loops(Lowering *l, const Nest *nest) {
     }
     lower_range(l, domain, sweep.point.lane_axis, &sweep.lo, &sweep.hi);
     choose_streamed(l, &sweep);
+    choose_prefetched(l, &sweep);
     sweep.unroll = choose_unroll(l, &sweep);
     int loops = lower_open_axes(l, domain, domain->rank, &sweep.point);
     run_sweep(l, &sweep);
@@ -281,14 +360,16 @@ static void lower_nest(Lowering *l, const Nest *nest) {
                            ? arena_printf(l->arena, "Line %u", first_line)
                            : arena_printf(l->arena, "Lines %u to %u", first_line, last_line));
     const Task *first = nest->tasks.items[0];
-    if (first->kind != TASK_STORE && result_buffer(l, first)->panel_width) {
-        lower_clear_last_panel(l, result_buffer(l, first));
+    bool packs = first->kind != TASK_STORE && result_buffer(l, first)->panel_width;
+    if (packs) {
+        lower_open_pack(l, first);
     }
     switch (first->kind) {
     case TASK_PRODUCT: lower_product(l, first); break;
     case TASK_TRANSPOSE: lower_transpose(l, first); break;
     default: lower_loops(l, nest); break;
     }
+    lower_close_axes(l, packs);
 }
 
 void lower_group(Lowering *l, const Group *group) {

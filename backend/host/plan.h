@@ -126,6 +126,8 @@ int plan_vector_axis(const Type *type);
 /* A transpose that moves elements, as opposed to one that only renames axes. */
 bool plan_moves_elements(const Op *op);
 bool plan_is_padded(const Op *load);
+/* Whether the tile's last axis runs along the tensor's, element after element. */
+bool plan_accesses_rows(const Op *access);
 /* The tile that a load gives or a store takes. */
 Value *plan_accessed(const Op *access);
 /* What computing `op` reads, looking through lazy tiles. */

@@ -19,9 +19,8 @@ typedef struct Accumulators {
 } Accumulators;
 
 static void accumulate_step(LoopBuilder *b, const Accumulators *block, Node *const *rows,
-                            Node *panel, Node *k) {
+                            Node *line, Node *k) {
     Node *right[MOST_PANEL_VECTORS] = {NULL};
-    Node *line = loop_offset(b, panel, loop_with(b, NODE_MUL, k, block->vectors * block->lanes));
     for (int v = 0; v < block->vectors; v++) {
         right[v] = loop_named(loop_load(b, loop_element(b, line, v * block->lanes), block->lanes),
                               "right");
@@ -66,6 +65,7 @@ static Routine *micro_kernel(const Lowering *l, Lane lane, int width, bool adds)
     Node *left_stride = loop_param(b, scalar_of(LANE_I64), "left_stride");
     Node *last_row = loop_param(b, scalar_of(LANE_I64), "last_row");
     Node *panel = loop_param(b, pointer_to(lane, true), "panel");
+    Node *panel_stride = loop_param(b, scalar_of(LANE_I64), "panel_stride");
     Node *depth = loop_param(b, scalar_of(LANE_I64), "depth");
     Node *result = loop_param(b, pointer_to(lane, false), "result");
     Node *result_stride = loop_param(b, scalar_of(LANE_I64), "result_stride");
@@ -82,7 +82,8 @@ static Routine *micro_kernel(const Lowering *l, Lane lane, int width, bool adds)
                 loop_variable(b, loop_zero(b, vector_of(lane, block.lanes)), "sum");
         }
     }
-    accumulate_step(b, &block, rows, panel, loop_open_for(b, loop_index(b, 0), depth, 1, "k"));
+    Node *k = loop_open_for(b, loop_index(b, 0), depth, 1, "k");
+    accumulate_step(b, &block, rows, loop_offset(b, panel, loop_mul(b, k, panel_stride)), k);
     loop_close(b);
     write_sums(b, &block, result, result_stride, adds);
     return loop_end_routine(b);
@@ -93,14 +94,32 @@ static Node *panel_at(Lowering *l, const Buffer *packed, Node *column) {
     return loop_offset(l->b, l->buffers[packed->index], offset);
 }
 
+/* A last panel that is at most half full gets a kernel of half the width. */
+static void call_micro_kernel(Lowering *l, const Task *task, int width, Node *columns_left,
+                              Node *const *arguments, size_t count) {
+    LoopBuilder *b = l->b;
+    Lane lane = host_register_lane(op_result(task->op)->type.elem);
+    bool adds = task->op->operands.count == 3;
+    int half = width / l->cpu->lanes / 2 * l->cpu->lanes;
+    const Value *columns = task->domain->axes[1];
+    int64_t last = value_is_const(columns) ? columns->integer % width : 1;
+    bool narrows = half >= 2 * l->cpu->lanes && last > 0 && last <= half;
+    if (narrows) {
+        loop_open_if(b, loop_with(b, NODE_LE, columns_left, half));
+        loop_call(b, micro_kernel(l, lane, half, adds), count, arguments);
+        loop_open_else(b);
+    }
+    loop_call(b, micro_kernel(l, lane, width, adds), count, arguments);
+    lower_close_axes(l, narrows);
+}
+
 void lower_product(Lowering *l, const Task *task) {
     LoopBuilder *b = l->b;
     const Op *op = task->op;
     const Buffer *packed = plan_tile(l->plan, op_operand(op, 1))->buffer;
+    const Panels *panels = &l->panels[packed->index];
     View left = lower_view(l, op_operand(op, 0));
     View result = lower_view(l, op_result(op));
-    Routine *kernel =
-        micro_kernel(l, result.pointer->type.lane, packed->panel_width, op->operands.count == 3);
     Node *zero = loop_index(b, 0);
     Node *lo = NULL;
     Node *hi = NULL;
@@ -116,18 +135,20 @@ void lower_product(Lowering *l, const Task *task) {
     if (!column) {
         column = loop_open_for(b, zero, columns, packed->panel_width, "column");
     }
-    Node *arguments[7] = {lower_address(l, &left, (Node *[]){row, zero}), left.strides[0]};
+    Node *arguments[8] = {lower_address(l, &left, (Node *[]){row, zero}), left.strides[0]};
     arguments[2] = loop_sub(b, loop_with(b, NODE_SUB, hi, 1), row);
-    arguments[3] = panel_at(l, packed, column);
-    arguments[4] = lower_scalar(l, op_operand(op, 0)->type.axes[1]);
-    arguments[5] = lower_address(l, &result, (Node *[]){row, column});
-    arguments[6] = result.strides[0];
-    loop_call(b, kernel, COUNT_OF(arguments), arguments);
+    arguments[3] = loop_offset(b, panels->pointer, loop_mul(b, column, panels->column_stride));
+    arguments[4] = panels->row_stride;
+    arguments[5] = lower_scalar(l, op_operand(op, 0)->type.axes[1]);
+    arguments[6] = lower_address(l, &result, (Node *[]){row, column});
+    arguments[7] = result.strides[0];
+    call_micro_kernel(l, task, packed->panel_width, loop_sub(b, columns, column), arguments,
+                      COUNT_OF(arguments));
     lower_close_axes(l, 2);
 }
 
 /* Whatever was there before could be subnormal, and so slow. Packing writes whole vectors. */
-void lower_clear_last_panel(Lowering *l, const Buffer *packed) {
+static void clear_last_panel(Lowering *l, const Buffer *packed) {
     LoopBuilder *b = l->b;
     const Type *type = &packed->first->type;
     int lanes = l->cpu->lanes;
@@ -143,6 +164,38 @@ void lower_clear_last_panel(Lowering *l, const Buffer *packed) {
     Node *at = loop_open_for(b, loop_index(b, 0), end, lanes, "j");
     loop_store(b, loop_offset(b, panel, at), loop_zero(b, vector_of(panel->type.lane, lanes)));
     lower_close_axes(l, 2);
+}
+
+/* Whether a pack only copies f32 elements that nothing overwrites. */
+static bool copies_constant_rows(const Lowering *l, const Task *pack) {
+    const Value *source = op_operand(pack->op, 0);
+    const Op *load = value_producer(source, OP_LOAD);
+    return pack->kind == TASK_PACK && load && !plan_tile(l->plan, source)->stored &&
+           source->type.elem == ELEM_F32 && plan_accesses_rows(load) && !plan_is_padded(load) &&
+           !l->plan->written[op_operand(load, 0)->index];
+}
+
+/* Whole panels whose rows lie close together are as good as packed. */
+void lower_open_pack(Lowering *l, const Task *task) {
+    LoopBuilder *b = l->b;
+    const Buffer *packed = plan_tile(l->plan, op_result(task->op))->buffer;
+    Panels *panels = &l->panels[packed->index];
+    int width = packed->panel_width;
+    *panels = (Panels){l->buffers[packed->index], loop_index(b, width),
+                       loop_index(b, packed->panel_stride / width)};
+    Node *as_it_is = loop_int(b, LANE_BOOL, false);
+    if (copies_constant_rows(l, task)) {
+        View view = lower_view(l, op_operand(task->op, 0));
+        Node *rest = loop_with(b, NODE_REM, lower_scalar(l, task->domain->axes[1]), width);
+        as_it_is = loop_binary(b, NODE_AND, loop_with(b, NODE_EQ, rest, 0),
+                               loop_with(b, NODE_LE, view.strides[0], 2 * width));
+        panels->pointer =
+            loop_named(loop_select(b, as_it_is, view.pointer, panels->pointer), "panels");
+        panels->row_stride = loop_select(b, as_it_is, view.strides[0], panels->row_stride);
+        panels->column_stride = loop_select(b, as_it_is, loop_index(b, 1), panels->column_stride);
+    }
+    loop_open_if(b, loop_unary(b, NODE_NOT, as_it_is));
+    clear_last_panel(l, packed);
 }
 
 /* Interleaving the first half of the vectors with the second, log2(lanes) times, transposes them.

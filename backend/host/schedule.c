@@ -184,6 +184,7 @@ static int64_t choose_strip(const Plan *plan, const Group *group) {
            2 * (double)strip * bytes <= (double)plan->cpu->l1_bytes) {
         strip *= 2;
     }
+
     return strip < axis_capacity(group->rows) ? strip : 0;
 }
 

@@ -38,6 +38,7 @@ Times = dict[str, dict[str, float]]  # case -> "npucc" or a peer -> seconds
 
 def without_tile_sizes(source: str) -> str:
     """A const that the kernel also computes with stays: its value matters."""
+    source = re.sub(r"(?m)^test .*", "", source)
 
     def strip(loop: re.Match[str]) -> str:
         mentions = len(re.findall(rf"\b{loop[2]}\b", source))

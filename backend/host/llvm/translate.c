@@ -188,7 +188,7 @@ static LLVMValueRef translate_store(const Translator *t, const Node *node) {
 static LLVMValueRef translate_prefetch(const Translator *t, const Node *node) {
     enum { FOR_READING = 0, NEAREST_CACHE = 3, DATA_CACHE = 1 };
     LLVMValueRef arguments[] = {operand(t, node, 0), int_constant(t, LANE_I32, FOR_READING),
-                                int_constant(t, LANE_I32, NEAREST_CACHE + 1 - node->integer),
+                                int_constant(t, LANE_I32, NEAREST_CACHE),
                                 int_constant(t, LANE_I32, DATA_CACHE)};
     LLVMTypeRef type = LLVMTypeOf(arguments[0]);
     return call(t, intrinsic(t, "llvm.prefetch", &type, 1), arguments, COUNT_OF(arguments));

@@ -1,0 +1,229 @@
+"""Host code as its users call it: from C, in each emitted form, at the edges of memory."""
+
+import ctypes
+import math
+import mmap
+import os
+import platform
+import subprocess
+
+import numpy as np
+import pytest
+from conftest import EXAMPLES
+
+STRICT = ["-std=c11", "-Wall", "-Wextra", "-pedantic", "-Werror"]
+
+CALLER = r"""
+#define N 1001 /* must not upset the header */
+#include "kernel.h"
+#include <pthread.h>
+#include <stdio.h>
+
+enum { ROWS = 37, THREADS = 4 };
+static float x[ROWS * N + 1], y[THREADS][ROWS * N + 1];
+
+static void *call(void *out) {
+    for (int i = 0; i < 20; i++) {
+        if (tile_softmax(x + 1, (float *)out + 1, ROWS, N) != 0) {
+            return out;
+        }
+    }
+    return NULL;
+}
+
+int main(void) {
+    for (int i = 0; i < ROWS * N; i++) {
+        x[i + 1] = (float)(i % 23) / 4;
+    }
+    pthread_t threads[THREADS];
+    for (int t = 0; t < THREADS; t++) {
+        pthread_create(&threads[t], NULL, call, y[t]);
+    }
+    for (int t = 0; t < THREADS; t++) {
+        void *failed = NULL;
+        pthread_join(threads[t], &failed);
+        if (failed || y[t][0] != 0) {
+            return 1;
+        }
+        fwrite(y[t] + 1, sizeof(float), ROWS * N, stdout);
+    }
+    int too_wide = tile_softmax(x, y[0], 1, 1025);
+    int negative = tile_softmax(x, y[0], -1, 8);
+    return too_wide && negative && tile_softmax(NULL, NULL, 0, 0) == 0 ? 0 : 2;
+}
+"""
+
+
+def cc(folder, *arguments):
+    subprocess.run(["cc", *map(str, arguments)], cwd=folder, check=True)
+
+
+@pytest.mark.parametrize(
+    ("emit", "file", "flags"),
+    [
+        ("obj", "kernel.o", ["-fopenmp"]),
+        ("so", "kernel.so", []),
+        ("c", "kernel.c", ["-O2", "-fopenmp"]),
+        ("c", "kernel.c", ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]),
+    ],
+)
+def test_a_c_program_calls_the_kernel_from_several_threads(npucc, tmp_path, emit, file, flags):
+    folder = tmp_path / "a b;$(c)"
+    folder.mkdir()
+    source = EXAMPLES / "softmax.tile"
+    npucc(source, "-march=host", f"--emit={emit}", "-o", folder / file, env={"TMPDIR": str(folder)})
+    assert sorted(os.listdir(folder)) == sorted([file, "kernel.h"])
+    (folder / "main.c").write_text(CALLER)
+    cc(folder, *STRICT, *flags, "-pthread", "main.c", f"./{file}", "-lm", "-o", "main")
+    output = subprocess.run(["./main"], cwd=folder, capture_output=True, check=True).stdout
+    e = np.exp((np.arange(37 * 1001) % 23 / 4).reshape(37, 1001))
+    for y in np.frombuffer(output, np.float32).reshape(4, 37, 1001):
+        np.testing.assert_allclose(y, e / e.sum(axis=1, keepdims=True), rtol=1e-5)
+
+
+def test_names_and_labels_stay_text(npucc, tmp_path):
+    (tmp_path / "k.tile").write_text(r"""
+        kernel main(in int: f32[NULL], out errno: f32[NULL], M_PI: f32, free: i32) {
+            require NULL <= 4 /* ??/ */ && free > 0;
+            let run = int[:] * M_PI;
+            print("*/ %s%n ??/ \"\\ 你好", run);
+            errno[:] = run;
+        }""")
+    (tmp_path / "main.c").write_text("""
+        #include "k.h"
+        int main(void) {
+            float x[] = {1, 2}, y[2];
+            return tile_main(x, y, 1.5f, 1, 2);
+        }""")
+    for emit, file in [("c", "k.c"), ("obj", "k.o")]:
+        npucc("k.tile", "-march=host", f"--emit={emit}", "-o", file)
+        cc(tmp_path, *STRICT, "-fopenmp", "main.c", file, "-lm", "-o", "main")
+        output = subprocess.run([tmp_path / "main"], capture_output=True, check=True).stdout
+        assert output.decode() == '*/ %s%n ??/ "\\ 你好 = [1.5, 3]\n'
+
+
+def runnable_forms():
+    with open("/proc/cpuinfo") as info:
+        has_avx2 = platform.machine() == "x86_64" and " avx2" in info.read()
+    return ["native", "c", *(["x86-64", "x86-64-v3"] if has_avx2 else [])]
+
+
+@pytest.fixture(params=runnable_forms())
+def load(request, npucc, tmp_path):
+    """Compiles a source to a library, for one CPU or through C, and gives a way to call it."""
+
+    def build(source, name):
+        (tmp_path / "k.tile").write_text(source)
+        library = tmp_path / f"{name}.so"
+        if request.param == "c":
+            npucc("k.tile", "--emit=c", "-o", "k.c")
+            cc(tmp_path, *STRICT, "-O1", "-shared", "-fPIC", "k.c", "-lm", "-o", library)
+        else:
+            npucc("k.tile", "-march=host", f"-mcpu={request.param}", "-o", library)
+        function = ctypes.CDLL(str(library))[f"tile_{name}"]
+
+        def call(*arguments):
+            words = [a if isinstance(a, int) else a.ctypes.data for a in arguments]
+            assert function(*map(ctypes.c_int64, words)) == 0
+
+        return call
+
+    return build
+
+
+MATHS = {
+    "exp": np.exp,
+    "log": np.log,
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "tanh": np.tanh,
+    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "erf": np.vectorize(math.erf),
+    "sin": np.sin,
+    "cos": np.cos,
+    "floor": np.floor,
+    "ceil": np.ceil,
+    "round": np.round,
+}
+
+
+def test_maths_is_accurate_over_all_floats(load):
+    rows = "".join(f"y[{row}, i] = {name}(x[i]);" for row, name in enumerate(MATHS))
+    head = f"kernel maths(in x: f32[N], out y: f32[{len(MATHS)}, N])"
+    call = load(f"{head} {{ parallel for i in tiles(N) {{ {rows} }} }}", "maths")
+    every = np.arange(0, 1 << 32, 65521, dtype=np.uint32).view(np.float32)
+    edges = [np.inf, -np.inf, -0.0, 88.72283, 88.72284, -87.33654, 0.5, 1.5, 2.5, 8388607.5]
+    spans = [np.linspace(-limit, limit, 20001) for limit in (5, 100, 1e4)]
+    x = np.concatenate([every, edges, *spans], dtype=np.float32)
+    y = np.zeros((len(MATHS), len(x)), np.float32)
+    call(x, y, len(x))
+    for (name, function), got in zip(MATHS.items(), y, strict=True):
+        periodic = name in ("sin", "cos")
+        kept = ~(np.isfinite(x) & (np.abs(x) > 1e4)) if periodic else slice(None)
+        with np.errstate(all="ignore"):
+            wanted = function(x[kept].astype(np.float64)).astype(np.float32)
+        rtol = 0 if name in ("floor", "ceil", "round") else 1e-6
+        atol = 3e-7 if periodic else np.finfo(np.float32).tiny
+        np.testing.assert_allclose(got[kept], wanted, rtol=rtol, atol=atol, err_msg=name)
+
+
+def test_every_f16_and_every_tie_converts_exactly(load):
+    call = load(
+        """kernel convert(in h: f16[N], in x: f32[N], out wide: f32[N], out narrow: f16[N]) {
+            parallel for i in tiles(N) { wide[i] = f32(h[i]); narrow[i] = f16(x[i]); }
+        }""",
+        "convert",
+    )
+    h = np.tile(np.arange(1 << 16, dtype=np.uint16), 3).view(np.float16)
+    nudges = np.repeat(np.array([0xFFF, 0x1000, 0x1001], np.uint32), 1 << 16)
+    with np.errstate(all="ignore"):
+        x = (h.astype(np.float32).view(np.uint32) + nudges).view(np.float32)
+        wide, narrow = np.zeros_like(x), np.zeros_like(h)
+        call(h, x, wide, narrow, len(h))
+        np.testing.assert_array_equal(wide, h.astype(np.float32))
+        np.testing.assert_array_equal(narrow, x.astype(np.float16))
+
+
+def fenced(values, at_end):
+    """A copy with an unreadable page directly after it, or directly before it."""
+    page = mmap.PAGESIZE
+    size = -(-values.nbytes // page) * page
+    memory = np.frombuffer(mmap.mmap(-1, size + 2 * page), np.uint8)
+    for offset in (0, size + page):
+        assert (
+            ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + offset), page, 0) == 0
+        )
+    start = page + (size - values.nbytes if at_end else 0)
+    copy = memory[start : start + values.nbytes].view(values.dtype).reshape(values.shape)
+    copy[...] = values
+    return copy
+
+
+def test_nothing_outside_a_tensor_is_touched(load):
+    call = load(
+        """kernel edges(in a: f32[M, K], in b: f32[K, N], in t: f16[N, M], out c: f32[M, N]) {
+            parallel for m in tiles(M), n in tiles(N) {
+                var acc = f32(transpose(t[n, m])) + padded(b[m - 1, n - 1], 2);
+                for k in tiles(K) { acc += a[m, k] @ b[k, n]; }
+                c[m, n] = acc;
+            }
+        }""",
+        "edges",
+    )
+    rng = np.random.default_rng(0)
+    # The last output is large enough to be streamed, and its rows start at every alignment.
+    for m, k, n in [(1, 1, 1), (7, 5, 19), (13, 70, 64), (33, 3, 131), (1100, 2, 1501)]:
+        a, b, t = (rng.integers(-4, 5, s).astype(np.float32) for s in [(m, k), (k, n), (n, m)])
+        wanted = a @ b + t.T + np.pad(b, [(1, m), (1, 0)], constant_values=2)[:m, :n]
+        for at_end in (False, True):
+            tensors = [fenced(v, at_end) for v in (a, b, t.astype(np.float16), wanted * np.nan)]
+            call(*tensors, m, k, n)
+            np.testing.assert_array_equal(tensors[3], wanted)
+
+
+def test_a_tile_larger_than_any_stack(npucc, tmp_path):
+    (tmp_path / "k.tile").write_text("""
+        kernel big(inout x: i32[2, 1500, 1500]) {
+            parallel for i in 0..2 { x[i, :, :] = transpose(x[i, :, :]); }
+        }
+        test big();""")
+    npucc("test", "k.tile", "-march=host", env={"OMP_STACKSIZE": "64K"})
