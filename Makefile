@@ -21,7 +21,7 @@ endif
 BUILD_PACKAGES := build-essential cmake ninja-build pkgconf flex bison libjansson-dev \
     llvm-$(LLVM)-dev
 TEST_PACKAGES := libcmocka-dev llvm-$(LLVM)-tools python3-numpy python3-pytest python3-pip git \
-    dpkg-dev file chromium
+    chromium
 CLANG_PACKAGES := clang-$(LLVM) libclang-rt-$(LLVM)-dev libomp-$(LLVM)-dev
 LINT_PACKAGES := clang-format-19 clang-tidy-19 libomp-19-dev mypy
 BENCH_PACKAGES := python3-numpy libopenblas-dev
@@ -84,7 +84,6 @@ install: all
 	cmake --install $(BUILD) --prefix $(PREFIX)
 
 package: all
-	$(call need,dpkg-dev file)
 	cd $(BUILD) && cpack
 
 wheel: all

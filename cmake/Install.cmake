@@ -45,7 +45,14 @@ of Ascend NPUs, and to native code for the host.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "gcc | c-compiler, libc6-dev") # --emit=so links with cc
+# Listed here because dpkg-shlibdeps finds LLVM only now and then, behind the plug-in's run path.
+execute_process(COMMAND getconf GNU_LIBC_VERSION OUTPUT_VARIABLE glibc ERROR_QUIET)
+string(REGEX MATCH "[0-9.]+" glibc "${glibc}")
+set(depends "libc6 (>= ${glibc})" libgomp1 libjansson4 libllvm${NPUCC_LLVM_MAJOR})
+if("omp" IN_LIST OpenMP_C_LIB_NAMES)
+    string(REGEX MATCH "[0-9]+" clang_major "${CMAKE_C_COMPILER_VERSION}")
+    list(APPEND depends libomp5-${clang_major})
+endif()
+list(APPEND depends "gcc | c-compiler" libc6-dev) # --emit=so links with cc
+list(JOIN depends ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
 include(CPack)

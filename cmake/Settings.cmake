@@ -46,9 +46,3 @@ macro(npucc_find_library prefix module package)
         message(FATAL_ERROR "${module} was not found: install the package ${package}")
     endif()
 endmacro()
-
-# A program linked with symbols left unresolved starts only if the loader may look them up.
-if(CMAKE_EXE_LINKER_FLAGS MATCHES "warn-unresolved-symbols")
-    file(CONFIGURE OUTPUT provide.ld CONTENT "PROVIDE(register_unit = _end); PROVIDE(pick_npu_tile_sizes = _end);")
-    add_link_options(-Wl,--export-dynamic -Wl,-z,lazy ${PROJECT_BINARY_DIR}/provide.ld)
-endif()

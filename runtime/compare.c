@@ -5,8 +5,9 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
-enum { MAX_SAMPLES = 65536, EXPONENTS = 256, BLOCK = 1024 };
+enum { MAX_SAMPLES = 2048, BLOCK = 1024 };
 
 /* `inner` for f32 is twice what the language allows a maths function, and some 170 ulp. */
 static const struct {
@@ -22,30 +23,35 @@ double inner_error(Precision precision) {
     return roundoffs[precision.inner].inner;
 }
 
-/* The power of two above the median of the nonzero, finite magnitudes. Unlike a mean, it is not
- * swayed by a few huge elements. */
+static int by_value(const void *a, const void *b) {
+    float left = *(const float *)a;
+    float right = *(const float *)b;
+    return (left > right) - (left < right);
+}
+
+/* The 90th percentile of the distinct magnitudes. It is not dragged down by an activation's near
+ * zeros, as the median is, nor up by a few huge elements or a mask's constant, as the mean is. */
 static double typical_magnitude(const Tensor *tensor) {
     int64_t count = tensor_count(tensor);
-    int64_t samples = int_min(count, MAX_SAMPLES);
-    int64_t histogram[EXPONENTS] = {0};
-    int64_t counted = 0;
-    for (int64_t i = 0; i < samples; i++) {
+    int64_t wanted = int_min(count, MAX_SAMPLES);
+    float samples[MAX_SAMPLES];
+    size_t taken = 0;
+    for (int64_t i = 0; i < wanted; i++) {
         /* The offset keeps the samples from all falling in one column. */
-        int64_t step = count / samples;
+        int64_t step = count / wanted;
         float value = (float)elem_read(tensor->elem, tensor->data, i * step + i % step);
         if (value != 0 && isfinite(value)) {
-            histogram[(float_bits(value) >> 23) % EXPONENTS]++;
-            counted++;
+            samples[taken++] = fabsf(value);
         }
     }
-    int64_t seen = 0;
-    for (int exponent = 0; exponent < EXPONENTS && counted; exponent++) {
-        seen += histogram[exponent];
-        if (2 * seen >= counted) {
-            return ldexp(1, exponent - 126);
+    qsort(samples, taken, sizeof *samples, by_value);
+    size_t distinct = 0;
+    for (size_t i = 0; i < taken; i++) {
+        if (distinct == 0 || samples[i] != samples[distinct - 1]) {
+            samples[distinct++] = samples[i];
         }
     }
-    return 0;
+    return distinct ? samples[(distinct - 1) * 9 / 10] : 0;
 }
 
 Tolerance default_tolerance(Precision precision, const Tensor *expected) {

@@ -187,9 +187,10 @@ static npucc_status run_target(Trial *trial, Result *result) {
 static void describe_result(const Trial *trial, const Result *result) {
     Case *one = trial->one;
     const char *name = result_name(&one->arena, one, result->target);
+    bool native = strcmp(result->target, "host") == 0 || strcmp(result->target, "reference") == 0;
     if (result->status) {
         text_printf(&one->output, "FAIL %s: %s\n", name, failure_name(result->status));
-    } else if (!trial->command->quiet && strcmp(result->target, "host") == 0) {
+    } else if (!trial->command->quiet && native) {
         text_printf(&one->output, "ok   %s\n", name);
     } else if (!trial->command->quiet) {
         text_printf(&one->output, "ok   %s (%.2f us simulated)\n", name, result->time_us);

@@ -131,12 +131,15 @@ def test_vscode_grammar(prefix):
         assert rule["name"] == f"{scope}.tile"
 
 
-@needs("dpkg-shlibdeps", "file")
+@needs("dpkg-deb")
 def test_debian_package(tmp_path):
     output("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path)
     package = next(tmp_path.glob("npucc_*.deb"))
     depends = output("dpkg-deb", "--field", package, "Depends")
-    assert all(name in depends for name in ["libllvm", "libjansson4", "libc6 ", "c-compiler"])
     output("dpkg-deb", "--extract", package, tmp_path / "root")
     usr = tmp_path / "root" / "usr"
+    headers = output("readelf", "-d", usr / "bin/npucc", *usr.glob("lib/**/*.so"))
+    libraries = set(re.findall(r"NEEDED.*\[(lib[A-Za-z]+)", headers)) - {"libm"}
+    assert "libLLVM" in libraries
+    assert all(re.search(rf"{name.lower()}\d", depends) for name in libraries)
     assert "3 passed" in output(usr / "bin/npucc", "test", usr / "share/npucc/examples/gelu.tile")

@@ -41,10 +41,10 @@ static void only_arithmetic_gets_an_allowance(void **state) {
     assert_false(accepts(computed, 1.0002e-20F, 1e-20F));
 }
 
-static void one_huge_element_hides_nothing(void **state) {
+static void a_mask_hides_nothing(void **state) {
     (void)state;
-    const float expected[] = {1e30F, 1, 0, -1, 2};
-    const float found[] = {1e30F, 1.001F, 1e-6F, -1.5F, 2};
+    const float expected[] = {1e30F, 1, 0, -1, 2, 1e30F, 1e30F, 1e30F};
+    const float found[] = {1e30F, 1.001F, 1e-6F, -1.5F, 2, 1e30F, 1e30F, 1e30F};
     Comparison comparison = compare_floats(computed, found, expected, COUNT_OF(found));
     assert_int_equal(comparison.mismatches, 2);
     assert_int_equal(comparison.first[0], 1);
@@ -88,7 +88,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(special_values_match_only_themselves),
         cmocka_unit_test(only_arithmetic_gets_an_allowance),
-        cmocka_unit_test(one_huge_element_hides_nothing),
+        cmocka_unit_test(a_mask_hides_nothing),
         cmocka_unit_test(integers_are_exact),
         cmocka_unit_test(precision_follows_the_data),
     };
