@@ -70,6 +70,7 @@ typedef struct Comfort {
     Hold hold;
     InPlace in_place;
     bool spread_banks;
+    int margin; /* positions by which a buffer that crosses pipes outstays its hold, at each end */
 } Comfort;
 
 /* Buffers of one memory whose placement no other buffer affects. */

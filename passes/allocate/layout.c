@@ -7,8 +7,13 @@
 /* Past this many plots only the sweep in program order is tried, which takes near-linear time. */
 enum { MAX_SORTED_PLOTS = 400 };
 
-static Span held_span(const Tenant *tenant, Hold hold) {
-    return tenant->holds[hold == HOLD_CONTENTS && tenant->slots > 1 ? HOLD_LOOP : hold];
+static Span held_span(const Tenant *tenant, Comfort comfort) {
+    if (comfort.hold == HOLD_CONTENTS && tenant->slots > 1) {
+        return tenant->holds[HOLD_LOOP];
+    }
+    const Span span = tenant->holds[comfort.hold];
+    const int margin = tenant->crosses_pipes ? comfort.margin : 0;
+    return (Span){span.first - margin, span.last + margin};
 }
 
 static bool may_join(const Plot *plot, const Tenant *tenant, InPlace in_place) {
@@ -23,7 +28,7 @@ static void form_plots(Cluster *cluster, Comfort comfort) {
     cluster->plot_count = 0;
     for (size_t i = 0; i < cluster->tenants.count; i++) {
         Tenant *tenant = cluster->tenants.items[i];
-        const Span span = held_span(tenant, comfort.hold);
+        const Span span = held_span(tenant, comfort);
         tenant->overwrites = NULL;
         for (size_t j = 0; j < tenant->donors.count && !tenant->overwrites; j++) {
             const Tenant *donor = tenant->donors.items[j];

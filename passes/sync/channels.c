@@ -15,6 +15,8 @@ enum { LOOK_BACK_BUDGET = 2048, BOX_TEST_COST = 32 };
 /* The accesses of one lane that read, or that write, one space, in program order. */
 typedef struct Trail {
     const Access **entries;
+    /* By entry: how many just before it are known to the same lanes, and so ordered when it is. */
+    const size_t *alike_before;
     size_t count;
     size_t before_item; /* how many of them precede the current item, in the first walk */
 } Trail;
@@ -87,13 +89,17 @@ static void lay_trails(Finder *finder) {
         sorted[i] = &accesses->items[i];
     }
     qsort((void *)sorted, accesses->count, sizeof *sorted, by_trail);
+    size_t *alike = NEW_ARRAY(finder->arena, size_t, accesses->count);
     size_t first = 0;
     for (size_t i = 0; i < accesses->count; i++) {
         if (i > 0 && sorted[i]->space != sorted[i - 1]->space) {
             first = finder->trails.count;
         }
         if (i == 0 || trail_order(sorted[i], sorted[i - 1]) != 0) {
-            VEC_PUSH(finder->arena, &finder->trails, (Trail){.entries = &sorted[i]});
+            VEC_PUSH(finder->arena, &finder->trails,
+                     (Trail){.entries = &sorted[i], .alike_before = &alike[i]});
+        } else if (sorted[i]->known_to == sorted[i - 1]->known_to) {
+            alike[i] = alike[i - 1] + 1;
         }
         VEC_LAST(&finder->trails).count++;
         finder->first_trail[sorted[i] - accesses->items] = first;
@@ -137,16 +143,22 @@ static const Access *look_back(const Finder *finder, Trail *trail, const Access 
     const size_t reach = LOOK_BACK_BUDGET / (sink->space >= MEMORY_COUNT ? BOX_TEST_COST : 1);
     const int32_t known =
         finder->timeline.lanes[sink->lane].at[clock_column(trail->entries[0]->lane, peer)];
+    const Access *halfway = NULL;
+    size_t steps = 0;
     for (size_t i = end; i > 0 && done_time(finder->level, trail->entries[i - 1]) > known; i--) {
         const Access *source = trail->entries[i - 1];
-        if (end - i == reach) {
-            return trail->entries[end - reach / 2];
+        halfway = ++steps == reach / 2 ? source : halfway;
+        if (steps == reach) {
+            return halfway;
         }
-        if (hazard_distance(finder->planner, finder->level, source, sink, peer) <=
-                finder->distance &&
-            !is_ordered(finder, (Hazard){source, sink, peer})) {
+        if (hazard_distance(finder->planner, finder->level, source, sink, peer) >
+            finder->distance) {
+            continue;
+        }
+        if (!is_ordered(finder, (Hazard){source, sink, peer})) {
             return source;
         }
+        i -= trail->alike_before[i - 1];
     }
     return NULL;
 }
