@@ -257,6 +257,9 @@ const Term *apply_conversion(Lowering *l, const Term *operand, Elem elem) {
     if (!is_tile(operand)) {
         return scalar_convert(l, operand, elem);
     }
-    return operand->elem == elem ? operand
-                                 : term_build(l, OP_CAST, elem, operand->shape, 1, &operand->value);
+    /* Even to its own type, a float conversion rounds what a target has kept wider. */
+    if (operand->elem == elem && !elem_is_float(elem)) {
+        return operand;
+    }
+    return term_build(l, OP_CAST, elem, operand->shape, 1, &operand->value);
 }
