@@ -1,9 +1,10 @@
-"""The loader against damaged files. The header is rebuilt here from docs/bytecode.md."""
+"""Round trips of compiled kernels, and the loader against damaged files."""
 
 import struct
 import zlib
 
 import pytest
+from conftest import EXAMPLES
 
 MAGIC = b"\x89NPUBC\r\n"
 DIRECT_PATH = ".npuasm 1\n.target dav-3510\n.aic\nfix_ub.f32.f32 0, 0, 16, 16, 16, 16\n.source\n"
@@ -45,3 +46,12 @@ def test_the_header_is_as_documented(good):
 def test_damage_is_named(npucc, tmp_path, good, damage, message):
     (tmp_path / "bad.npubc").write_bytes(damage(good))
     assert message in npucc("bad.npubc", "--emit=asm", status=1).stderr
+
+
+@pytest.mark.parametrize("arch", ["dav-2201", "dav-3510"])
+@pytest.mark.parametrize("example", sorted(path.name for path in EXAMPLES.glob("*.tile")))
+def test_a_compiled_kernel_survives_disassembly(npucc, tmp_path, example, arch):
+    npucc(EXAMPLES / example, f"-march={arch}", "-o", "k.npubc")
+    npucc("k.npubc", "--emit=asm", "-o", "k.npuasm")
+    npucc("k.npuasm", "-o", "again.npubc")
+    assert (tmp_path / "k.npubc").read_bytes() == (tmp_path / "again.npubc").read_bytes()

@@ -59,6 +59,16 @@ def test_the_trace_of_a_long_run_is_bounded_and_says_so(npucc, tmp_path):
     assert sum(event["name"] == "later events are left out" for event in events) == 2
 
 
+def test_a_function_shares_its_time_among_its_lines(npucc, tmp_path):
+    body = "vf_dup.f32 v0, 1\nvf_loop 99\nvf_exp.f32 v0, v0\nvf_next"
+    (tmp_path / "k.npuasm").write_text(f".npuasm 1\n.target 351x\n.aiv\nvf_begin\n{body}\nvf_end")
+    npucc("run", "k.npuasm", "--cores=1", "--html=r.html")
+    data = re.search('application/json">(.*?)</script>', (tmp_path / "r.html").read_text())[1]
+    busy = {row[0]: row[4] for row in json.loads(data)["aiv"]["instrs"]}
+    assert busy["vf_exp"] == pytest.approx(99 * busy["vf_dup"], rel=0.1)
+    assert sum(busy.values()) == pytest.approx(99 * 16, rel=0.05)
+
+
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs the package chromium")
 def test_the_page_draws_every_part_and_keeps_source_as_text(npucc, tmp_path):
     (tmp_path / "k.tile").write_text((EXAMPLES / "softmax.tile").read_text() + f"// {MARKUP}\n")

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from conftest import EXAMPLES
 
 HEAD = ".npuasm 1\n.target {}\n.param in x f32[4194304]\n.param out y f32[4194304]\n"
 POINTERS = "arg r1, x\narg r2, y\n"
@@ -194,3 +195,13 @@ def test_the_bound_and_the_advice_fit_the_program(timed, aiv, aic, bound, advice
     verdict = timed(aiv, aic)["bound"]
     assert verdict["by"] == bound
     assert advice in verdict["advice"]
+
+
+@pytest.mark.parametrize("arch", ["dav-2201", "dav-3510"])
+@pytest.mark.parametrize("example", ["layernorm", "sum", "transpose", "flash_attention"])
+def test_a_compiled_kernel_takes_the_same_cycles_without_its_data(npucc, tmp_path, example, arch):
+    def cycles(option):
+        npucc("run", EXAMPLES / f"{example}.tile", f"-march={arch}", option, "--report=r.json")
+        return json.loads((tmp_path / "r.json").read_text())["cycles"]
+
+    assert cycles("--timing-only") == cycles("--no-check")

@@ -377,7 +377,7 @@ uint32_t function_timed_fields(const Issue *issue, bool has_indices) {
 
 uint64_t function_key(const Issue *body, size_t count) {
     bool has_indices = function_has_indices(body, count);
-    uint64_t key = hash_mix(1, count ? body[0].index : 0);
+    uint64_t key = hash_mix(HASH_SEED, count ? body[0].index : 0);
     for (size_t at = 0; at < count; at++) {
         const Issue *issue = &body[at];
         uint32_t fields = issue->instr->registers & function_timed_fields(issue, has_indices);

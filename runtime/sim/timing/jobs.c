@@ -184,7 +184,7 @@ static void set_vector_time(Model *model, CoreState *core, const Issue *issue, J
 
 static void plan_repeats(Model *model, CoreState *core, const Issue *issue, Job *job) {
     const VectorMask *mask = &core->mask;
-    uint64_t key = hash_mix(hash_mix(2, issue->index), mask->counter);
+    uint64_t key = hash_mix(hash_mix(HASH_SEED, issue->index), mask->counter);
     key = hash_mix(hash_mix(key, (int64_t)mask->bits[0]), (int64_t)mask->bits[1]);
     for (uint32_t fields = issue->instr->registers; fields; fields &= fields - 1) {
         int i = __builtin_ctz(fields);
@@ -239,6 +239,32 @@ static bool collect_function(Model *model, CoreState *core) {
     return false;
 }
 
+/* A function may fuse several source lines, so its instructions share its time by how often each
+ * runs. The pipe will credit the whole of it to vf_begin. */
+static void share_function_time(Profile *profile, const Issue *body, size_t count, uint32_t begin,
+                                VectorTime time) {
+    InstrProfile *instrs = profile->instrs[CORE_AIV];
+    double total = 0;
+    for (int sharing = 0; sharing < 2; sharing++) {
+        double runs[MAX_VF_LOOPS + 1] = {1};
+        int depth = 0;
+        for (size_t i = 0; i < count; i++) {
+            if (body[i].instr->opcode == ISA_VF_LOOP) {
+                runs[depth + 1] = runs[depth] * (double)body[i].fields.vf_loop.count;
+                depth++;
+            } else if (body[i].instr->opcode == ISA_VF_NEXT) {
+                depth--;
+            } else if (!sharing) {
+                total += runs[depth];
+            } else if (total > 0) {
+                int64_t share = (int64_t)((double)time.cycles * runs[depth] / total);
+                instrs[body[i].index].busy += share;
+                instrs[begin].busy -= share;
+            }
+        }
+    }
+}
+
 static void plan_function(Model *model, CoreState *core, const Issue *issue, Job *job) {
     if (issue->instr->opcode != ISA_VF_BEGIN || !collect_function(model, core)) {
         model_fail(model, core, issue->index,
@@ -264,6 +290,9 @@ static void plan_function(Model *model, CoreState *core, const Issue *issue, Job
     }
     set_vector_time(model, core, issue, job, memo->time);
     job->latency = model->costs->function.call.latency;
+    if (model->result->profile && !model->failed) {
+        share_function_time(model->result->profile, body, count, issue->index, memo->time);
+    }
 }
 
 static uint32_t fields_but_values(const InstrInfo *info) {

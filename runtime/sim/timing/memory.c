@@ -53,6 +53,7 @@ void memory_start(MemorySystem *memory, Arena *arena, const Program *program,
         int64_t bytes = 0;
         if (param_is_tensor(param) && param_shape(param, arguments, shape, &bytes)) {
             memory->regions[i + 1].bytes = bytes;
+            memory->tensor_bytes += bytes;
             memory->output_bytes += param->kind == PARAM_IN ? 0 : bytes;
         }
     }

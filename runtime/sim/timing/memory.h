@@ -37,7 +37,7 @@ typedef struct MemorySystem {
     /* Totals. */
     double gm_cycles, l2_read_cycles, l2_write_cycles;
     int64_t gm_read_bytes, gm_written_bytes, read_bytes, hit_bytes, written_bytes, bursts;
-    int64_t output_bytes; /* the size of the tensors that the kernel writes */
+    int64_t tensor_bytes, output_bytes; /* of all tensors, and of those that the kernel writes */
 } MemorySystem;
 
 void memory_start(MemorySystem *memory, Arena *arena, const Program *program,

@@ -66,6 +66,10 @@ static const char *memory_advice(const Model *model, Limit limit) {
     if (memory->read_bytes + memory->written_bytes < memory->bursts * L2_LINE_BYTES / 2) {
         return "bursts are short: make tiles wider along the last axis, to 512 bytes or more";
     }
+    if (memory->gm_read_bytes > 2 * memory->tensor_bytes) {
+        return "data comes from GM again and again: order the tiles so that what they share stays "
+               "in L2";
+    }
     if (memory->hit_bytes > memory->read_bytes / 2) {
         return "most loads fetch data again from L2: use larger tiles, so that each is reused more";
     }

@@ -31,6 +31,9 @@ uint64_t function_key(const Issue *body, size_t count);
 uint32_t function_timed_fields(const Issue *issue, bool has_indices);
 bool function_has_indices(const Issue *body, size_t count);
 
+/* No instruction index can cancel it, which would give the key 0 of an empty memo. */
+#define HASH_SEED UINT64_C(0xc3a5c85c97cb3127)
+
 static inline uint64_t hash_mix(uint64_t hash, int64_t value) {
     hash = (hash ^ (uint64_t)value) * 0x9e3779b97f4a7c15U;
     return hash ^ hash >> 29;

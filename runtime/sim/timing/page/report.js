@@ -59,6 +59,7 @@ function lineFigures() {
   for (const kind of kinds) {
     const cores = coreCount(kind);
     for (const [, line, pipe, runs, busy, stalled, conflicts] of data[kind].instrs) {
+      if (!runs) continue;
       if (!lines.has(line)) lines.set(line, { pipes: {}, busy: 0, stalled: 0, conflicts: 0 });
       const figures = lines.get(line);
       const cycles = (busy + (pipe === "S" ? runs : 0)) / cores;
@@ -105,13 +106,13 @@ function memoryMap(memory) {
   const height = memory.buffers.length > 6 ? 250 : memory.buffers.length > 2 ? 120 : 64;
   const length = Math.max(data[memory.kind].instrs.length, 1);
   const x = (instr) => left + ((width - left) * Math.min(instr, length)) / length;
-  const y = (address) => top + height * (1 - address / memory.bytes);
-  const title = `${memory.name}: ${bytesText(memory.used)} used`;
+  const y = (address) => top + height * (1 - address / memory.used);
+  const title = `${memory.name}: ${bytesText(memory.used)} of ${bytesText(memory.bytes)}`;
   const map = svg("svg", { viewBox: `0 0 ${width} ${top + height + 8}` },
     svg("text", { x: left, y: 13, style: "fill:var(--ink);font-size:12px" }, title),
     svg("text", { x: width, y: 13, "text-anchor": "end" }, `instructions 0 to ${length} →`),
     svg("rect", { x: left, y: top, width: width - left, height, fill: "var(--page)" }),
-    [0, memory.bytes / 2, memory.bytes].map((address) =>
+    [0, memory.used / 2, memory.used].map((address) =>
       svg("text", { x: left - 6, y: y(address) + 4, "text-anchor": "end" }, bytesText(address))));
   const whole = { name: "in use", address: 0, bytes: memory.used, slots: 1, first: 0, last: length };
   (memory.buffers.length ? memory.buffers : [whole]).forEach((buffer, index) => {
@@ -121,7 +122,7 @@ function memoryMap(memory) {
       const name = buffer.slots > 1 ? `${buffer.name} [${slot}]` : buffer.name;
       const box = {
         x: x(buffer.first), width: Math.max(x(buffer.last + 1) - x(buffer.first), 2),
-        y: y(address + buffer.bytes), height: Math.max((height * buffer.bytes) / memory.bytes, 1.5),
+        y: y(address + buffer.bytes), height: Math.max((height * buffer.bytes) / memory.used, 1.5),
       };
       const about = `${name}: ${bytesText(buffer.bytes)} at ${address}` +
         (buffer.line ? `, line ${buffer.line}` : "");
@@ -182,8 +183,7 @@ function showRoofline() {
     const about = `${brief(reached)} at ${brief(operations / bytes)} operations a byte of ${name} traffic`;
     line(x(from), y(from * rate), x(peak / rate), y(peak), colour, 2);
     plot.append(svg("circle", point, svg("title", {}, about)));
-    label([point.cx + (name === "GM" ? 8 : -8), point.cy + 15], name, name === "GM" ? "start" : "end",
-      { style: `fill:${colour}` });
+    label([point.cx + 6, point.cy + (name === "GM" ? 15 : 27)], name, "start", { style: `fill:${colour}` });
   }
   byId("roofline").append(plot);
 }
