@@ -36,7 +36,7 @@ typedef struct VectorUnit {
     bool (*lower)(Selector *selector, Builder *b, const Op *op);
     /* Whether `lower` stays right with that result in the very bytes of `operand`, a tile of the
      * same shape and element size that the op reads. */
-    bool (*may_overwrite)(const Op *op, size_t result, const Value *operand);
+    bool (*may_overwrite)(Selector *selector, const Op *op, size_t result, const Value *operand);
     /* Between disjoint views of one shape and type. At least one has the layout above; the other
      * may have any strides and needs only its element's alignment. If that other is `to`, its lane
      * stride is one block, and the rest of each block may be overwritten. */

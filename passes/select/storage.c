@@ -222,7 +222,7 @@ static bool can_take_over(Selector *selector, const Storage *storage, const Valu
         const Value *operand = read->items[i];
         if (selector->tiles[operand->id].storage == storage &&
             (operand != storage->holder || !is_vector_op(tile->op) ||
-             !selector->unit->may_overwrite(tile->op, (size_t)tile->index, operand))) {
+             !selector->unit->may_overwrite(selector, tile->op, (size_t)tile->index, operand))) {
             return false;
         }
     }

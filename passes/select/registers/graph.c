@@ -12,7 +12,7 @@ static Node *add_node(Graph *graph, Node node) {
         added->wide |= node.kind == NODE_COMPUTE && node.operands[i]->wide;
     }
     VEC_PUSH(graph->arena, &graph->nodes, added);
-    if (node.value && node.kind != NODE_OUTPUT) {
+    if (node.value) {
         map_put_pointer(&graph->by_value, node.value, added);
     }
     return added;
@@ -44,6 +44,18 @@ static bool add_op(Graph *graph, const Domain *domain, const Op *op) {
     return true;
 }
 
+/* A result is stored as soon as it is made, which frees its register. */
+static void add_outputs(Graph *graph, const Domain *domain, const ValueList *results) {
+    Node *source = VEC_LAST(&graph->nodes);
+    for (size_t i = 0; i < results->count; i++) {
+        if (results->items[i] == source->value) {
+            graph->outputs[i] = add_node(
+                graph, (Node){NODE_OUTPUT, .elem = source->elem, .operands = {source},
+                              .operand_count = 1, .wide = domain_is_wide(domain, source->value)});
+        }
+    }
+}
+
 /* The ops of a domain may all be per-row ones up to the first that is not. */
 static bool find_domain(Domain *domain, const Op *first, const Op *end) {
     *domain = (Domain){.lane = NO_AXIS - 1};
@@ -67,6 +79,7 @@ bool graph_of_ops(Graph *graph, Arena *arena, const Op *first, const Op *end,
     }
     *graph = (Graph){arena, .by_value = {.arena = arena}, .rank = domain.shape.rank,
                      .lane = domain.lane, .column = domain.column};
+    graph->outputs = NEW_ARRAY(arena, Node *, results->count);
     for (int axis = 0; axis < graph->rank; axis++) {
         Value *length = domain.shape.axes[axis];
         graph->axes[axis] = (ViewAxis){length, axis_capacity(length), 0};
@@ -75,17 +88,12 @@ bool graph_of_ops(Graph *graph, Arena *arena, const Op *first, const Op *end,
         if (!add_op(graph, &domain, op)) {
             return false;
         }
+        add_outputs(graph, &domain, results);
     }
     for (size_t i = 0; i < results->count; i++) {
-        Value *result = results->items[i];
-        Node *source = map_get_pointer(&graph->by_value, result);
-        if (!source || !source->op) {
+        if (!graph->outputs[i]) {
             return false;
         }
-        graph->loc = source->loc;
-        add_node(graph,
-                 (Node){NODE_OUTPUT, .elem = source->elem, .value = result, .operands = {source},
-                        .operand_count = 1, .wide = domain_is_wide(&domain, result)});
     }
     return true;
 }
@@ -128,14 +136,6 @@ Graph graph_of_copy(Arena *arena, const View *to, const View *from) {
 
 Graph graph_of_fill(Arena *arena, const View *to, Value *scalar) {
     return graph_into(arena, to, (Node){NODE_SCALAR, .value = scalar});
-}
-
-Node *graph_output(const Graph *graph, size_t result) {
-    size_t first = graph->nodes.count;
-    while (graph->nodes.items[first - 1]->kind == NODE_OUTPUT) {
-        first--;
-    }
-    return graph->nodes.items[first + result];
 }
 
 bool node_ends_sweep(const Node *node, int stage) {

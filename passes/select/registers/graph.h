@@ -28,6 +28,7 @@ struct Node {
 typedef struct Graph {
     Arena *arena;
     VEC(Node *) nodes; /* operands first */
+    Node **outputs;    /* of ops, by result */
     Map by_value;
     int rank;
     ViewAxis axes[MAX_RANK];
@@ -43,7 +44,6 @@ bool graph_of_ops(Graph *graph, Arena *arena, const Op *first, const Op *end,
 Graph graph_of_copy(Arena *arena, const View *to, const View *from);
 Graph graph_of_fill(Arena *arena, const View *to, Value *scalar);
 
-Node *graph_output(const Graph *graph, size_t result);
 /* Whether the sweep of this stage ends in the node: an output along the row, or a reduction. */
 bool node_ends_sweep(const Node *node, int stage);
 /* Adds to `marks`, by node index, all that the marked nodes need: within their sweep, or at all. */

@@ -1,5 +1,7 @@
 /* The hooks of the vector unit that works in registers. Each op or group is one vector function. */
 #include "passes/select/registers/graph.h"
+#include "passes/select/repeats/repeats.h"
+#include "support/numeric.h"
 
 static void copy(Selector *selector, Builder *b, const View *to, const View *from) {
     Pass *pass = select_pass(selector);
@@ -13,10 +15,25 @@ static void fill(Selector *selector, Builder *b, const View *to, Value *scalar) 
     graph_build(&graph, pass, b);
 }
 
-/* Each row of the result is gathered from a column of the source. */
+/* vtranspose, which both kinds of unit have, moves whole patches whatever the lengths are. */
+static bool holds_whole_patches(const Value *tile, const View *view) {
+    const ViewAxis *last_two = &view->axes[view->rank - 2];
+    bool is_window = value_producer(tile, OP_SLICE) || value_producer(tile, OP_RESHAPE);
+    int64_t columns = elements_per_block(view->elem);
+    return !is_window && last_two[0].capacity % int_max(FRACTAL_ROWS, columns) == 0 &&
+           last_two[1].capacity % columns == 0;
+}
+
+/* Without vtranspose, each row of the result is gathered from a column of the source. */
 static void lower_transpose(Selector *selector, Builder *b, const Op *op) {
     View source = select_view(selector, op_operand(op, 0));
     View result = select_result(selector, b, op_result(op));
+    if (holds_whole_patches(op_operand(op, 0), &source)) {
+        result = view_squeeze(b, &result, &result);
+        source = view_squeeze(b, &source, &source);
+        transpose_view(b, &result, &source);
+        return;
+    }
     ViewAxis *last_two = &source.axes[source.rank - 2];
     ViewAxis rows = last_two[0];
     last_two[0] = last_two[1];
@@ -75,9 +92,10 @@ static Outcome build_piece(Lowering *l, const Piece *piece, const View *results)
         Node *node = graph.nodes.items[i];
         if (node->kind == NODE_INPUT) {
             node->view = *view_of(l, node->value);
-        } else if (node->kind == NODE_OUTPUT) {
-            node->view = *results++;
         }
+    }
+    for (size_t i = 0; i < piece->wanted->count; i++) {
+        graph.outputs[i]->view = results[i];
     }
     return graph_build(&graph, pass, l->b);
 }
@@ -132,17 +150,17 @@ static bool lower(Selector *selector, Builder *b, const Op *op) {
                                         : outcome == BUILT;
 }
 
-static bool may_overwrite(const Op *op, size_t result, const Value *operand) {
+static bool may_overwrite(Selector *selector, const Op *op, size_t result, const Value *operand) {
     Piece piece = piece_of(op);
     if (find_misfit(&piece)) {
         return false;
     }
-    Arena arena = {0};
+    Arena *arena = arena_open_scratch(select_pass(selector)->scratch);
     Graph graph;
-    bool may = graph_of_ops(&graph, &arena, piece.first, piece.end, piece.wanted);
+    bool may = graph_of_ops(&graph, arena, piece.first, piece.end, piece.wanted);
     const Node *input = may ? map_get_pointer(&graph.by_value, operand) : NULL;
-    may = input && graph_may_overwrite(&graph, graph_output(&graph, result), input);
-    arena_release(&arena);
+    may = input && graph_may_overwrite(&graph, graph.outputs[result], input);
+    arena_close_scratch(arena);
     return may;
 }
 

@@ -79,7 +79,8 @@ static bool lower(Selector *selector, Builder *b, const Op *op) {
     return true;
 }
 
-static bool may_overwrite(const Op *op, size_t result, const Value *operand) {
+static bool may_overwrite(Selector *selector, const Op *op, size_t result, const Value *operand) {
+    (void)selector;
     (void)result;
     return op_has_trait(op, TRAIT_ELEMENTWISE) && elementwise_may_overwrite(op, operand);
 }
