@@ -11,7 +11,7 @@
 
 /* Tiles that run at the same time come from this many rows of the grid, so that they share both
  * operands of a product and the rows stay in L2 while the columns sweep past. */
-enum { BAND_ROWS = 8 };
+enum { BAND_ROWS = 4 };
 /* An int passes through i32 workspace elements in pieces of this size. */
 #define PIECE ((int64_t)1 << 31)
 enum { PIECES = 3 };

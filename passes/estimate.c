@@ -277,7 +277,10 @@ double estimate_cycles(Estimator *e, const Op *statement) {
     e->vector_share = statement->body_count && has_product(statement) ? 1.0 / AIVS_PER_GROUP : 1;
     Work work = {0};
     add_op(e, statement, false, &work);
-    e->bytes[MEMORY_UB] += e->temporary_bytes + SLOTS * e->passing_bytes;
+    e->bytes[MEMORY_UB] += e->temporary_bytes;
+    /* Around the innermost loop one slot will do, and vector functions work in place. */
+    e->bytes[MEMORY_UB] +=
+        e->passing_bytes * (arch_has(part->arch, FEATURE_VECTOR_REGISTERS) ? 1.5 : SLOTS);
     for (Memory memory = MEMORY_UB; memory < MEMORY_COUNT; memory++) {
         double room = (double)part->arch->memories[memory].usable_bytes;
         if (memory == MEMORY_UB && e->pass->options->ub_limit) {

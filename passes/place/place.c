@@ -22,7 +22,10 @@ Op *place_only_user(const Placer *placer, const Value *value) {
 }
 
 const char *place_name(const Value *value) {
-    return value->name ? value->name : "tile";
+    if (!value->name && value_producer(value, OP_LOAD)) {
+        return op_operand(value->op, 0)->name;
+    }
+    return value->name ? value->name : "temporary";
 }
 
 static void find_users(Placer *placer) {

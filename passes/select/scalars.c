@@ -3,9 +3,6 @@
 
 Builder select_bundle_for(Builder *b, const Op *op, Pipe pipe) {
     Builder inside = build_bundle(b, pipe);
-    if (op_attr(op, ATTR_ATOMIC)) {
-        op_set_attr(b->function, inside.block->parent, ATTR_ATOMIC, 1);
-    }
     if (op_attr(op, ATTR_FIRST_AIV) || op_attr(op, ATTR_TO_GROUP)) {
         Value *sub_block = build_value(&inside, OP_SUB_BLOCK, scalar_type(TYPE_INT), 0, NULL);
         build_if(&inside, build_with(&inside, OP_EQ, sub_block, 0), &inside, NULL);

@@ -49,7 +49,7 @@ void select_store(Selector *selector, Builder *b, const Op *op);
 void select_copy(Builder *b, bool inward, const View *view, Value *gm, Value *const *strides);
 /* How many tensor elements `length` steps reach over. */
 Value *select_reach(Builder *b, Value *length, int64_t step);
-/* Does nothing unless the store is atomic. */
+/* In a bundle; does nothing unless the store is atomic. */
 void select_atomic_mode(Builder *b, const Op *store, AtomicMode mode);
 
 typedef struct Span {

@@ -115,6 +115,11 @@ void select_copy(Builder *b, bool inward, const View *view, Value *gm, Value *co
 
 void select_atomic_mode(Builder *b, const Op *store, AtomicMode mode) {
     if (op_attr(store, ATTR_ATOMIC)) {
+        Op *bundle = b->block->parent;
+        while (bundle->kind != OP_BUNDLE) {
+            bundle = bundle->block->parent;
+        }
+        op_set_attr(b->function, bundle, ATTR_ATOMIC, 1);
         BUILD_INSTR(b, ISA_SET_ATOMIC, op_operand(store, 0)->type.elem, atomic,
                     .mode = build_int(b, mode));
     }

@@ -16,6 +16,11 @@ int64_t l1_group_rows(const Type *type) {
     return padded_capacity(type->axes[0], square_side(type->elem));
 }
 
+int64_t accumulator_elements(const Type *type) {
+    int64_t side = accumulator_side(type);
+    return padded_capacity(type->axes[0], side) * padded_capacity(type->axes[1], side);
+}
+
 Value *cube_buffer(Builder *b, Memory memory, Elem elem, int64_t elements, const char *name) {
     Value *buffer = build_buffer(b, memory, elements * elem_bytes(elem), name);
     op_set_attr(b->function, buffer->op, ATTR_HOLDS, elem);
@@ -76,6 +81,9 @@ void select_prepare_cube(Selector *selector) {
                 cube->owner[op_operand(op, i)->id];
         }
     }
+    if (selector->function->uses_cube) {
+        choose_unit_flags(selector);
+    }
 }
 
 bool select_is_cube_op(const Op *op) {
@@ -91,9 +99,7 @@ void select_cube_op(Selector *selector, Builder *b, const Op *op) {
     }
     const Value *result = op_result(op);
     if (op->kind == OP_ACCUMULATOR) {
-        int64_t side = accumulator_side(&result->type);
-        int64_t elements = padded_capacity(result->type.axes[0], side) *
-                           padded_capacity(result->type.axes[1], side);
+        int64_t elements = accumulator_elements(&result->type);
         selector->cube->address[result->id] =
             cube_buffer(b, MEMORY_L0C, result->type.elem, elements, result->name);
     } else if (op->kind == OP_MMAD) {

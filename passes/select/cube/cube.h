@@ -36,7 +36,15 @@ void select_mmad(Selector *selector, Builder *b, const Op *op);
 void select_store_l0c(Selector *selector, Builder *b, const Op *op);
 void select_move_to_ub(Selector *selector, Builder *b, const Op *op);
 
+/* unit_flag.c */
+void choose_unit_flags(Selector *selector);
+/* Whether the sum uses it; if so, marks the bundle that the builder is in. */
+bool use_unit_flag(Selector *selector, const Builder *bundle, const Value *sum);
+/* Flips in the last trip of every loop between the bundle and the accumulator's buffer. */
+Value *unit_flag_for_product(Builder *bundle, const Value *accumulator);
+
 /* cube.c */
+int64_t accumulator_elements(const Type *type);
 /* The GM address of a load's or store's first element. `row_stride` is in elements. */
 Value *cube_window(Builder *b, const Op *op, Value *const *starts, Value *const *lengths,
                    Value **row_stride);

@@ -121,8 +121,12 @@ static int64_t piece_depth(const Arch *arch, const Side sides[2], const Value *d
     return round_up(ceil_div(whole, ceil_div(whole, int_max(most, square))), square);
 }
 
-static void build_multiply(Builder *b, const Side sides[2], Operands fields) {
+static void build_multiply(Selector *selector, Builder *b, const Value *sum, const Side sides[2],
+                           Operands fields) {
     Builder inside = build_bundle(b, PIPE_M);
+    if (use_unit_flag(selector, &inside, sum)) {
+        fields.mmad.unit_flag = unit_flag_for_product(&inside, fields.mmad.dst);
+    }
     if (sides[0].outer_capacity * sides[1].outer_capacity >=
         SELF_ORDERING_FRACTALS * FRACTAL_ROWS * FRACTAL_ROWS) {
         op_set_attr(b->function, inside.block->parent, ATTR_UNORDERED, 1);
@@ -164,5 +168,5 @@ void select_mmad(Selector *selector, Builder *b, const Op *op) {
     }
     fields.mmad.a = load_piece(selector, &at, &sides[0], first, fields.mmad.k, piece);
     fields.mmad.b = load_piece(selector, &at, &sides[1], first, fields.mmad.k, piece);
-    build_multiply(&at, sides, fields);
+    build_multiply(selector, &at, op_result(op), sides, fields);
 }

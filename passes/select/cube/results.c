@@ -11,6 +11,15 @@ static Operands fixpipe_from(Selector *selector, Builder *b, const Value *sum) {
                     .src_rows = build_round_up(b, type->axes[0], accumulator_side(type))}};
 }
 
+/* Opens the bundle of a FixPipe that empties the accumulator. */
+static Builder drain_bundle(Selector *selector, Builder *b, const Value *sum, Operands *fields) {
+    Builder inside = build_bundle(b, PIPE_FIX);
+    if (use_unit_flag(selector, &inside, sum)) {
+        fields->fixpipe.unit_flag = build_int(b, UNIT_FLAG_FLIP);
+    }
+    return inside;
+}
+
 void select_store_l0c(Selector *selector, Builder *b, const Op *op) {
     const Value *sum = VEC_LAST(&op->operands);
     Elem elem = op_operand(op, 0)->type.elem;
@@ -19,30 +28,34 @@ void select_store_l0c(Selector *selector, Builder *b, const Op *op) {
         cube_window(b, op, op->operands.items + 1, sum->type.axes, &fields.fixpipe.dst_pitch);
     fields.fixpipe.relu = build_int(b, op_attr(op, ATTR_RELU));
     fields.fixpipe.stream = build_int(b, op_attr(op, ATTR_STREAM));
-    Builder inside = select_bundle_for(b, op, PIPE_FIX);
+    Builder inside = drain_bundle(selector, b, sum, &fields);
     select_atomic_mode(&inside, op, ATOMIC_ADD);
     build_instr(&inside, ISA_FIX_GM, elem, sum->type.elem, &fields);
     select_atomic_mode(&inside, op, ATOMIC_OFF);
 }
 
-static void receive_directly(Builder *b, const Op *op, Operands fields, const View *to,
-                             int64_t pitch) {
+static void receive_directly(Selector *selector, Builder *b, const Op *op, Operands fields,
+                             const View *to, int64_t pitch) {
     fields.fixpipe.dst = to->address;
     fields.fixpipe.dst_pitch = build_int(b, pitch);
-    Builder inside = build_bundle(b, PIPE_FIX);
+    Builder inside = drain_bundle(selector, b, op_operand(op, 0), &fields);
     if (op_attr(op, ATTR_SHARED_ROWS)) {
         fields.fixpipe.m = build_round_up(&inside, fields.fixpipe.m, AIVS_PER_GROUP);
         fields.fixpipe.receiver = build_int(b, RECEIVER_BOTH);
         build_instr(&inside, ISA_FIX_UB, to->elem, to->elem, &fields);
         return;
     }
+    Value *last_mode = fields.fixpipe.unit_flag;
     for (int receiver = 0; receiver < AIVS_PER_GROUP; receiver++) {
+        fields.fixpipe.unit_flag =
+            last_mode && receiver == 0 ? build_int(b, UNIT_FLAG_KEEP) : last_mode;
         fields.fixpipe.receiver = build_int(b, receiver);
         build_instr(&inside, ISA_FIX_UB, to->elem, to->elem, &fields);
     }
 }
 
-static void receive_through_gm(Builder *b, const Op *op, Operands fields, const View *to) {
+static void receive_through_gm(Selector *selector, Builder *b, const Op *op, Operands fields,
+                               const View *to) {
     const Value *sum = op_operand(op, 0);
     int64_t pitch = padded_capacity(sum->type.axes[1], FRACTAL_ROWS);
     Value *ring = cube_buffer(b, MEMORY_GM, to->elem, padded_capacity(sum->type.axes[0], 1) * pitch,
@@ -51,7 +64,8 @@ static void receive_through_gm(Builder *b, const Op *op, Operands fields, const 
     Value *strides[] = {build_int(b, pitch), build_int(b, 1)};
     fields.fixpipe.dst = ring;
     fields.fixpipe.dst_pitch = strides[0];
-    build_instr(b, ISA_FIX_GM, to->elem, to->elem, &fields);
+    Builder sender = drain_bundle(selector, b, sum, &fields);
+    build_instr(&sender, ISA_FIX_GM, to->elem, to->elem, &fields);
 
     Builder vector = *b;
     vector.core = CORE_AIV;
@@ -83,9 +97,9 @@ void select_move_to_ub(Selector *selector, Builder *b, const Op *op) {
         rows = select_result(selector, &vector, tile);
     }
     if (direct) {
-        receive_directly(b, op, fields, &rows, int_max(rows.axes[0].stride, written));
+        receive_directly(selector, b, op, fields, &rows, int_max(rows.axes[0].stride, written));
     } else {
-        receive_through_gm(b, op, fields, &rows);
+        receive_through_gm(selector, b, op, fields, &rows);
     }
     if (staged) {
         View result = select_result(selector, &vector, tile);
