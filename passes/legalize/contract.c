@@ -28,10 +28,12 @@ static bool is_float(const Value *value, float expected) {
 }
 
 /* Whether `user` may compute in the tile's place, if `reader` is folded into it. A loaded tile
- * does not count: holding on to its buffer would stall the next transfer. */
+ * does not count: holding on to its buffer would stall the next transfer. Nor does a slice,
+ * which may be part of a tile that lives on. */
 static bool is_spare(const Contractor *c, const Op *user, const Op *reader, const Value *tile) {
     if (!value_is_tile(tile) || !types_same_shape(&tile->type, &op_result(user)->type) ||
-        value_producer(tile, OP_LOAD) || value_producer(tile, OP_MOVE)) {
+        value_producer(tile, OP_LOAD) || value_producer(tile, OP_MOVE) ||
+        value_producer(tile, OP_SLICE)) {
         return false;
     }
     const Op *last = usage_of(c, tile)->last;
@@ -40,17 +42,24 @@ static bool is_spare(const Contractor *c, const Op *user, const Op *reader, cons
     return local && (last == user || last == reader);
 }
 
-/* A memory-to-memory multiply-add overwrites an operand, and saves time only in two forms. */
-static bool fma_pays(const Contractor *c, const Op *sum, const Op *product, const Value *addend) {
+typedef enum { FMA_NONE, FMA_AS_WRITTEN, FMA_SCALAR_FIRST } FmaForm;
+
+/* A memory-to-memory multiply-add overwrites a factor, or the addend if the second factor is a
+ * scalar. It saves nothing where that would need a copy. */
+static FmaForm fma_form(const Contractor *c, const Op *sum, const Op *product,
+                        const Value *addend) {
     if (!arch_has(c->arch, FEATURE_VECTOR_REPEATS)) {
-        return true;
+        return FMA_AS_WRITTEN;
     }
-    if (!value_is_tile(op_operand(product, 1))) {
-        return is_spare(c, sum, product, addend);
+    bool scales = !value_is_tile(op_operand(product, 1));
+    if (is_spare(c, sum, product, addend) && (scales || addend->kind == VALUE_ARGUMENT)) {
+        return scales ? FMA_AS_WRITTEN : FMA_NONE;
     }
-    bool accumulates = addend->kind == VALUE_ARGUMENT && is_spare(c, sum, product, addend);
-    return !accumulates && (is_spare(c, sum, product, op_operand(product, 0)) ||
-                            is_spare(c, sum, product, op_operand(product, 1)));
+    if (!is_spare(c, sum, product, op_operand(product, 0)) &&
+        !is_spare(c, sum, product, op_operand(product, 1))) {
+        return FMA_NONE;
+    }
+    return scales ? FMA_SCALAR_FIRST : FMA_AS_WRITTEN;
 }
 
 static Value *contract_sum(const Contractor *c, Builder *b, const Op *op) {
@@ -58,7 +67,8 @@ static Value *contract_sum(const Contractor *c, Builder *b, const Op *op) {
     for (size_t side = 2; side-- > 0 && vector_unit_has(c->arch, OP_FMA, type.elem);) {
         const Op *product = sole_feeder(c, op, op_operand(op, side), OP_MUL);
         Value *addend = op_operand(op, 1 - side);
-        if (!product || !fma_pays(c, op, product, addend)) {
+        FmaForm form = product ? fma_form(c, op, product, addend) : FMA_NONE;
+        if (form == FMA_NONE) {
             continue;
         }
         Value *factor = op_operand(product, 1);
@@ -68,7 +78,8 @@ static Value *contract_sum(const Contractor *c, Builder *b, const Op *op) {
             }
             factor = build_negation(b, factor);
         }
-        Value *operands[] = {op_operand(product, 0), factor, addend};
+        Value *operands[] = {factor, factor, addend};
+        operands[form == FMA_SCALAR_FIRST] = op_operand(product, 0);
         return build_value(b, OP_FMA, type, 3, operands);
     }
     return NULL;

@@ -15,7 +15,8 @@
  *               broadcast    of a scalar in any type, of a tile in a type that the unit copies
  *               reduce_sum   in f32 or i32;  reduce_max, reduce_min   in f32, f16 or i32
  *             A scalar operand is a float beside floats and an int beside integers, and comes
- *             first only in sub and div.
+ *             first only in sub and div, and in an fma that is to overwrite its other factor
+ *             on a memory-to-memory unit.
  * Preserves:  the rounding of every conversion and stored value. Chains of arithmetic in a type
  *             that the unit lacks stay in the wider one; comparisons see rounded values.
  * Fails:      never.

@@ -60,6 +60,7 @@ static const Op *splat_ending_at(const Op *op) {
 
 /* A repeat's worth of the scalar. The first few of a loop are made once, before it. */
 static Value *splat(Builder *b, Value *scalar, Elem elem) {
+    scalar = value_resolve(scalar);
     Builder place = outside_loops(b, scalar);
     const Op *earlier = place.before ? place.before->previous : place.block->last;
     int count = 0;
@@ -143,7 +144,8 @@ static void lower_fma(Builder *b, const View *result, const Input *inputs) {
         const Input rest[] = {inputs[is_in_place(result, &inputs[0])], inputs[2]};
         apply(b, (Instruction){.opcode = ISA_VMADD}, result, 2, rest);
     } else {
-        apply_binary(b, OP_MUL, result, inputs[0], inputs[1]);
+        bool swapped = inputs[0].scalar != NULL;
+        apply_binary(b, OP_MUL, result, inputs[swapped], inputs[!swapped]);
         apply_binary(b, OP_ADD, result, product, inputs[2]);
     }
 }
