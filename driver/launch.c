@@ -214,6 +214,8 @@ static npucc_status set(npucc_context *context, npucc_launch *launch, const char
     }
     int index = find_param(context, launch, name, value_role);
     if (index < 0) {
+        file_report(&context->diags, SEVERITY_NOTE, NULL,
+                    "a const is given when compiling, with -D NAME=VALUE");
         return NPUCC_REJECTED;
     }
     const Param *param = launch_param(launch, (size_t)index);

@@ -212,5 +212,6 @@ static int write_path(Arena *arena, const char *path, const Bytes *pieces, size_
 
 bool file_write(const char *path, const Bytes *pieces, size_t count, Diagnostics *diags) {
     int error = write_path(diags->arena, path, pieces, count);
-    return !error || file_error(diags, path, "cannot write the file: %s", strerror(error));
+    const char *name = strcmp(path, "-") == 0 ? "standard output" : path;
+    return !error || file_error(diags, name, "cannot write the file: %s", strerror(error));
 }

@@ -296,6 +296,17 @@ static npucc_status parse_kind(Command *command, char ***cursor) {
                     "'%s' is neither a command nor a file; --help lists the commands", word);
 }
 
+static npucc_status check_command_came_first(const Command *command) {
+    for (size_t i = 0; command->files.count > 1 && i < COUNT_OF(commands); i++) {
+        if (command->kind == COMMAND_COMPILE &&
+            strcmp(command->files.items[0], commands[i].name) == 0) {
+            return complain(command, NPUCC_BAD_USAGE, "the command comes first: npucc %s ...",
+                            commands[i].name);
+        }
+    }
+    return NPUCC_OK;
+}
+
 npucc_status parse_command(Command *command, int argc, char **argv) {
     char **cursor = argv + (argc > 0);
     command->kind = COMMAND_COMPILE;
@@ -317,5 +328,6 @@ npucc_status parse_command(Command *command, int argc, char **argv) {
     if (command->dump_dir && !option_value(&command->compile, "--dump-after")) {
         VEC_PUSH(command->arena, &command->compile, "--dump-after=all");
     }
-    return status ? status : choose_style(command);
+    status = status ? status : choose_style(command);
+    return status ? status : check_command_came_first(command);
 }

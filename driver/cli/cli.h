@@ -47,6 +47,7 @@ int parse_count(const Command *command, const char *option, const char *text, in
 
 /* console.c */
 npucc_style default_style(void);
+/* Prints an error, or with NPUCC_OK a warning, and returns `status`. */
 npucc_status complain(const Command *command, npucc_status status, const char *format, ...)
     PRINTF_LIKE(3, 4);
 /* Prints the diagnostics of the call that gave `status`, and returns it. */

@@ -9,17 +9,17 @@
 typedef enum { FOR_ANY, FOR_NPU, FOR_HOST } Audience;
 
 typedef struct Format {
-    const char *name;
+    const char *name, *suffix;
     Audience audience;
-    const char *suffix; /* of a binary's default output; text goes to standard output */
+    bool is_binary; /* text goes to standard output by default */
     bool has_header;
 } Format;
 
 static const Format formats[] = {
-    {"ast", FOR_ANY, NULL, false},   {"ir", FOR_ANY, NULL, false},
-    {"asm", FOR_NPU, NULL, false},   {"bc", FOR_NPU, ".npubc", false},
-    {"llvm", FOR_HOST, NULL, false}, {"c", FOR_HOST, NULL, true},
-    {"obj", FOR_HOST, ".o", true},   {"so", FOR_HOST, ".so", true},
+    {"ast", ".ast", FOR_ANY, false, false},    {"ir", ".npuir", FOR_ANY, false, false},
+    {"asm", ".npuasm", FOR_NPU, false, false}, {"bc", ".npubc", FOR_NPU, true, false},
+    {"llvm", ".ll", FOR_HOST, false, false},   {"c", ".c", FOR_HOST, false, true},
+    {"obj", ".o", FOR_HOST, true, true},       {"so", ".so", FOR_HOST, true, true},
 };
 
 static bool equals(const char *text, const char *expected) {
@@ -86,7 +86,7 @@ static const char *output_path(const Command *command, const Format *format) {
     if (command->output) {
         return command->output;
     }
-    return format->suffix
+    return format->is_binary
                ? with_suffix(command->arena, file_name(command->files.items[0]), format->suffix)
                : "-";
 }
@@ -103,7 +103,7 @@ static const char *header_path(const Command *command, const Format *format, con
 
 static npucc_status check_paths(const Command *command, const Format *format, const char *output,
                                 const char *header) {
-    if (format->suffix && is_standard_output(output) && isatty(STDOUT_FILENO)) {
+    if (format->is_binary && is_standard_output(output) && isatty(STDOUT_FILENO)) {
         return complain(command, NPUCC_BAD_USAGE, "--emit=%s is binary, and not for a terminal",
                         format->name);
     }
@@ -113,6 +113,16 @@ static npucc_status check_paths(const Command *command, const Format *format, co
     }
     npucc_status status = check_output_path(command, output);
     return status ? status : check_output_path(command, header);
+}
+
+static void warn_of_misleading_name(const Command *command, const Format *format,
+                                    const char *output) {
+    for (const Format *other = formats; other < formats + COUNT_OF(formats); other++) {
+        if (!command->emit && other != format && equals(strrchr(output, '.'), other->suffix)) {
+            complain(command, NPUCC_OK, "'%s' gets the default format, %s; did you mean --emit=%s?",
+                     output, format->name, other->name);
+        }
+    }
 }
 
 /* What makes the library stop at the IR that the format shows, or aim at the host. */
@@ -145,6 +155,7 @@ static npucc_status compile(Session *session, const Format *format) {
                         "'%s' is an NPU program; it can become asm or bc, but not %s",
                         command->files.items[0], format->name);
     }
+    warn_of_misleading_name(command, format, output);
     npucc_kernel *kernel = NULL;
     status = session_compile(session, implied_option(command, format), &kernel);
     status = status ? status : emit_to(session, kernel, format->name, output);

@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { BAR_WIDTH = 24 };
+enum { BAR_WIDTH = 24, RED = 31, MAGENTA = 35 };
 
 static const double quiet_seconds = 0.5;
 static const double redraw_seconds = 0.1;
@@ -60,14 +60,14 @@ void progress_clear(void) {
     funlockfile(stderr);
 }
 
-static void print_json_error(const char *message) {
+static void print_json(const char *severity, const char *message) {
     json_t *text = json_string(message);
-    json_t *error =
-        json_pack("{ss sn si si si so}", "severity", "error", "file", "line", 0, "column", 0,
+    json_t *object =
+        json_pack("{ss sn si si si so}", "severity", severity, "file", "line", 0, "column", 0,
                   "length", 0, "message", text ? text : json_string("bad usage"));
-    json_dumpf(error, stderr, 0);
+    json_dumpf(object, stderr, 0);
     fputc('\n', stderr);
-    json_decref(error);
+    json_decref(object);
 }
 
 npucc_status complain(const Command *command, npucc_status status, const char *format, ...) {
@@ -75,13 +75,15 @@ npucc_status complain(const Command *command, npucc_status status, const char *f
     va_start(args, format);
     const char *message = arena_vprintf(command->arena, format, args);
     va_end(args);
+    const char *severity = status ? "error" : "warning";
     progress_clear();
     if (command->style == NPUCC_JSON_LINES) {
-        print_json_error(message);
+        print_json(severity, message);
     } else if (command->style == NPUCC_COLOUR) {
-        fprintf(stderr, "\033[1mnpucc: \033[31merror:\033[0m\033[1m %s\033[0m\n", message);
+        fprintf(stderr, "\033[1mnpucc: \033[%dm%s:\033[0m\033[1m %s\033[0m\n",
+                status ? RED : MAGENTA, severity, message);
     } else {
-        fprintf(stderr, "npucc: error: %s\n", message);
+        fprintf(stderr, "npucc: %s: %s\n", severity, message);
     }
     return status;
 }

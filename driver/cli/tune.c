@@ -162,17 +162,36 @@ static void time_new_candidates(Tuner *tuner) {
     qsort(tuner->candidates.items, end, sizeof *tuner->candidates.items, by_time);
 }
 
+/* As when a deeper buffer does not fit, and the compiler falls back to the same code. */
+static bool repeats_previous(const Tuner *tuner, size_t rank) {
+    const Candidate *candidate = &tuner->candidates.items[rank];
+    return rank > 0 && candidate->time_us == candidate[-1].time_us &&
+           memcmp(candidate->configuration.sizes, candidate[-1].configuration.sizes,
+                  sizeof candidate->configuration.sizes) == 0;
+}
+
+/* Proposes the neighbours of the best of the beam that has any left. */
+static void expand_beam(Tuner *tuner) {
+    size_t width = 0;
+    for (size_t i = 0; i < tuner->timed && tuner->timed == tuner->candidates.count; i++) {
+        Candidate *candidate = &tuner->candidates.items[i];
+        if (repeats_previous(tuner, i)) {
+            continue;
+        }
+        if (candidate->status || width++ == BEAM_WIDTH) {
+            return;
+        }
+        if (!candidate->expanded) {
+            candidate->expanded = true;
+            propose_neighbours(tuner, candidate->configuration);
+        }
+    }
+}
+
 static void search(Tuner *tuner) {
     while (tuner->timed < tuner->candidates.count) {
         time_new_candidates(tuner);
-        for (size_t i = 0; i < BEAM_WIDTH && i < tuner->timed; i++) {
-            Candidate *candidate = &tuner->candidates.items[i];
-            if (!candidate->expanded && !candidate->status &&
-                tuner->timed == tuner->candidates.count) {
-                candidate->expanded = true;
-                propose_neighbours(tuner, candidate->configuration);
-            }
-        }
+        expand_beam(tuner);
     }
     progress_clear();
 }
@@ -252,9 +271,8 @@ static npucc_status check_winner(Tuner *tuner) {
     return shown(command, context, status);
 }
 
-static void print_row(const Tuner *tuner, size_t rank, double own_us) {
-    const Candidate *candidate = &tuner->candidates.items[rank];
-    printf("%4zu %12.2f %7.2fx", rank + 1, candidate->time_us,
+static void print_row(const Tuner *tuner, size_t rank, const Candidate *candidate, double own_us) {
+    printf("%4zu %12.2f %7.2fx", rank, candidate->time_us,
            candidate->time_us > 0 ? own_us / candidate->time_us : 1);
     for (size_t i = 0; i < tuner->knobs.count; i++) {
         printf(" %8" PRId64, candidate->configuration.sizes[i]);
@@ -286,9 +304,10 @@ static void print_table(const Tuner *tuner) {
         printf(" %8s", tuner->knobs.items[i]);
     }
     puts(tuner->tunes_stages ? "   stages" : "");
-    for (size_t rank = 0; rank < counts[NPUCC_OK]; rank++) {
-        if (rank < TABLE_ROWS || rank == own) {
-            print_row(tuner, rank, tuner->candidates.items[own].time_us);
+    for (size_t i = 0, rank = 0; i < counts[NPUCC_OK]; i++) {
+        if (!repeats_previous(tuner, i) && (++rank <= TABLE_ROWS || i == own)) {
+            print_row(tuner, rank, &tuner->candidates.items[i],
+                      tuner->candidates.items[own].time_us);
         }
     }
     if (!npucc_open_tile_at(tuner->kernel, 0)) {

@@ -21,6 +21,7 @@ SAXPY = EXAMPLES / "cmake-project" / "saxpy.tile"
     [
         ([], "no input file"),
         ([ADD, GELU], "expected one input file"),
+        (["-march=host", "run", ADD], "the command comes first"),
         (["rnu", ADD], "unknown command 'rnu'; did you mean 'run'?"),
         ([ADD, "--remark"], "unknown option '--remark'; did you mean '--remarks'?"),
         ([ADD, "-march=dav-3501"], "did you mean 'dav-3510'?"),
@@ -58,6 +59,11 @@ def test_help_and_manual_name_every_option(npucc):
     assert len(options) > 40
     assert not {option for option in options if not re.search(f"`{option}[ =`]", manual)}
     assert re.fullmatch(r"npucc \d+\.\d+\.\d+\n", npucc("--version").stdout)
+
+
+def test_a_misleading_output_name_draws_a_warning(npucc):
+    assert "did you mean --emit=asm?" in npucc(ADD, "-o", "add.npuasm").stderr
+    assert npucc(ADD, "-o", "add.npubc").stderr == ""
 
 
 def test_targets(npucc):
