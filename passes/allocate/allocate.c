@@ -172,7 +172,7 @@ static void remark_on(const Pass *pass, const Tenant *tenant, const Plot *plot) 
         text_printf(&text, ", in place of '%s'", tenant_name(tenant->overwrites));
     }
     if (plot->has_rival) {
-        text_put(&text, ", in other banks than what it is read with");
+        text_put(&text, ", in other banks than what it is used with");
     }
     if (plot->slots < tenant->wanted_slots) {
         text_printf(&text, "; shed %" PRId64 " of %" PRId64 " slots to fit",
@@ -252,15 +252,15 @@ static void add_clusters(const Pass *pass, const TenantList *tenants, Memory mem
 }
 
 bool pass_allocate(Pass *pass) {
-    RivalryList rivalries = {0};
-    const TenantList tenants = find_tenants(pass, &rivalries);
+    PairingList pairings = {0};
+    const TenantList tenants = find_tenants(pass, &pairings);
     ClusterList clusters = {0};
     for (Memory memory = MEMORY_GM; memory < MEMORY_COUNT; memory++) {
         add_clusters(pass, &tenants, memory, &clusters);
     }
-    for (size_t i = 0; i < rivalries.count && clusters.count; i++) {
-        VEC_PUSH(pass->scratch, &clusters.items[rivalries.items[i].a->plot].rivalries,
-                 rivalries.items[i]);
+    for (size_t i = 0; i < pairings.count && clusters.count; i++) {
+        VEC_PUSH(pass->scratch, &clusters.items[pairings.items[i].a->plot].pairings,
+                 pairings.items[i]);
     }
     FOR_EACH_NESTED_OP (op, pass->function->body) {
         if (op->kind == OP_BUFFER) {

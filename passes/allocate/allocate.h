@@ -1,5 +1,5 @@
-/* What the parts of `allocate` share: lifetimes.c studies the buffers, layout.c places a set of
- * them, and allocate.c decides how much comfort to give up. */
+/* What the parts of `allocate` share: lifetimes.c and pairings.c study the buffers, layout.c places
+ * a set of them, and allocate.c decides how much comfort to give up. */
 #ifndef NPUCC_PASSES_ALLOCATE_ALLOCATE_H
 #define NPUCC_PASSES_ALLOCATE_ALLOCATE_H
 
@@ -42,16 +42,34 @@ struct Tenant {
 
 typedef VEC(Tenant *) TenantList;
 
-/* Two buffers that one vector instruction reads together. */
-typedef struct Rivalry {
+/* A repeat covers half of the period in which UB's bank groups recur. */
+typedef enum {
+    PAIRING_SOURCES,  /* read together: they conflict when they are in the same half */
+    PAIRING_IN_STEP,  /* a result and its source: when in one slab and in different halves */
+    PAIRING_DRIFTING, /* a result and a source that moves at another speed: when in one slab */
+} PairingKind;
+
+/* Two buffers that one vector instruction uses. Unless they are in step, they are rivals. */
+typedef struct Pairing {
     Tenant *a, *b;
-    int64_t weight;
-} Rivalry;
+    PairingKind kind;
+    int64_t weight; /* in proportion to the cycles at stake */
+} Pairing;
 
-typedef VEC(Rivalry) RivalryList;
+typedef VEC(Pairing) PairingList;
 
-/* In the order of their first access. Rivalries come heaviest first. */
-TenantList find_tenants(Pass *pass, RivalryList *rivalries);
+typedef struct Pairer {
+    Arena *arena;
+    Tenant *const *tenant_of; /* by op id */
+    PairingList *list;
+    const Value *last_loaded; /* in the current vector function */
+} Pairer;
+
+void note_pairings(Pairer *pairer, const Op *op);
+void sort_pairings(PairingList *pairings);
+
+/* In the order of their first access. Pairings come heaviest first. */
+TenantList find_tenants(Pass *pass, PairingList *pairings);
 
 /* The bytes that a chain of in-place buffers has in common. */
 typedef struct Plot {
@@ -79,7 +97,7 @@ typedef struct Cluster {
     Arena *arena;
     int64_t capacity;
     TenantList tenants;
-    RivalryList rivalries;
+    PairingList pairings;
     /* The latest layout. */
     Plot *plots;
     int plot_count;

@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 /* Past this many plots only the sweep in program order is tried, which takes near-linear time. */
-enum { MAX_SORTED_PLOTS = 400 };
+enum { MAX_SORTED_PLOTS = 200 };
+enum { MAX_IMPROVED_PAIRINGS = 400, IMPROVING_ROUNDS = 3, SHARE_PARTS = 8 };
 
 static Span held_span(const Tenant *tenant, Comfort comfort) {
     if (comfort.hold == HOLD_CONTENTS && tenant->slots > 1) {
@@ -102,18 +103,18 @@ static Plot *bank_root(Plot *plots, int index, bool *flip) {
 }
 
 /* A repeat reads one half of the banks' period, so rivals go in opposite halves. Of an odd cycle of
- * rivalries the lightest is lost. */
+ * rivals the lightest pair is lost. */
 static void choose_bank_phases(Cluster *cluster, int64_t period) {
-    for (size_t i = 0; i < cluster->rivalries.count; i++) {
-        const Rivalry *rivalry = &cluster->rivalries.items[i];
-        Plot *a = &cluster->plots[rivalry->a->plot];
-        Plot *b = &cluster->plots[rivalry->b->plot];
-        if (a->bytes < period / 2 || b->bytes < period / 2) {
+    for (size_t i = 0; i < cluster->pairings.count; i++) {
+        const Pairing *pairing = &cluster->pairings.items[i];
+        Plot *a = &cluster->plots[pairing->a->plot];
+        Plot *b = &cluster->plots[pairing->b->plot];
+        if (pairing->kind == PAIRING_IN_STEP || a->bytes < period / 2 || b->bytes < period / 2) {
             continue;
         }
         bool flips[2];
-        const Plot *first = bank_root(cluster->plots, rivalry->a->plot, &flips[0]);
-        Plot *second = bank_root(cluster->plots, rivalry->b->plot, &flips[1]);
+        const Plot *first = bank_root(cluster->plots, pairing->a->plot, &flips[0]);
+        Plot *second = bank_root(cluster->plots, pairing->b->plot, &flips[1]);
         if (first != second) {
             second->bank_leader = first->bank_leader;
             second->bank_flip = flips[0] == flips[1];
@@ -139,7 +140,6 @@ typedef struct Fit {
     bool mirrored;       /* the two sides have traded places */
     const Plot **placed; /* in order of address */
     size_t placed_count;
-    int64_t strayed; /* bytes on the wrong side of the border */
 } Fit;
 
 static int64_t extent(const Plot *plot) {
@@ -219,28 +219,42 @@ static int64_t find_gap(const Fit *fit, const Request *request, int64_t floor, b
     return address + size <= fit->cluster->capacity ? address : -1;
 }
 
-static int64_t choose_address(Fit *fit, const Request *request) {
-    const int64_t size = extent(request->plot);
-    bool high = request->side == (fit->mirrored ? SIDE_LOW : SIDE_HIGH);
-    int64_t address = find_gap(fit, request, high ? fit->border : 0, high);
+/* A plot that finds no room on its own side takes the phase of the side that has some. */
+static int64_t choose_address(const Fit *fit, const Request *request) {
+    const bool wants_high = request->side == (fit->mirrored ? SIDE_LOW : SIDE_HIGH);
     if (request->unit != fit->period || fit->border == 0) {
-        return address;
+        return find_gap(fit, request, 0, wants_high);
     }
-    if (address < 0 && high) {
-        address = find_gap(fit, request, 0, true);
-    } else if (request->side == SIDE_ANY && address + size > fit->border) {
-        const int64_t above = find_gap(fit, request, fit->border, true);
-        high = above >= 0;
-        address = high ? above : address;
+    const int64_t low = find_gap(fit, request, 0, false);
+    if (!wants_high && low >= 0 && low + extent(request->plot) <= fit->border) {
+        return low;
     }
-    fit->strayed +=
-        int_max(0, int_min(size, high ? fit->border - address : address + size - fit->border));
-    return address;
+    const int64_t high = find_gap(fit, request, fit->border, true);
+    const bool straddles =
+        request->side != SIDE_ANY && !wants_high && low >= 0 && low < fit->border;
+    return high >= 0 && !straddles ? high : low;
+}
+
+static void add_placed(Fit *fit, const Plot *plot) {
+    size_t at = fit->placed_count++;
+    for (; at > 0 && fit->placed[at - 1]->address > plot->address; at--) {
+        fit->placed[at] = fit->placed[at - 1];
+    }
+    fit->placed[at] = plot;
+}
+
+static void remove_placed(Fit *fit, const Plot *plot) {
+    size_t kept = 0;
+    for (size_t i = 0; i < fit->placed_count; i++) {
+        if (fit->placed[i] != plot) {
+            fit->placed[kept++] = fit->placed[i];
+        }
+    }
+    fit->placed_count = kept;
 }
 
 static bool fit_first(Fit *fit, const Request *requests, bool sweeping) {
     fit->placed_count = 0;
-    fit->strayed = 0;
     for (int i = 0; i < fit->cluster->plot_count; i++) {
         Plot *plot = requests[i].plot;
         if (sweeping) {
@@ -250,36 +264,113 @@ static bool fit_first(Fit *fit, const Request *requests, bool sweeping) {
         if (plot->address < 0) {
             return false;
         }
-        size_t at = fit->placed_count++;
-        for (; at > 0 && fit->placed[at - 1]->address > plot->address; at--) {
-            fit->placed[at] = fit->placed[at - 1];
-        }
-        fit->placed[at] = plot;
+        add_placed(fit, plot);
     }
     return true;
 }
 
-/* Tries each border both ways round, and keeps the one that leaves least on the wrong side. */
-static bool fit_around_border(Fit fit, const Request *requests, bool sweeping) {
-    const int64_t slab = fit.cluster->arch->banks.slab_bytes;
-    Fit best = {.strayed = INT64_MAX};
-    for (fit.border = slab; fit.border < fit.cluster->capacity; fit.border += slab) {
-        for (int mirrored = 0; mirrored < 2; mirrored++) {
-            fit.mirrored = mirrored;
-            if (fit_first(&fit, requests, sweeping) && fit.strayed < best.strayed) {
-                best = fit;
-            }
-            if (best.strayed == 0) {
-                return true;
-            }
+/* How much of the time two plots are in one slab, in parts of SHARE_PARTS. */
+static int slab_share(const Plot *a, const Plot *b, int64_t slab) {
+    int share = 0;
+    for (int i = 0; i < SHARE_PARTS; i++) {
+        const int64_t eighths = 2 * (int64_t)(i / 2) + 1;
+        const int64_t first =
+            a->address + a->pitch * (i % 2 ? a->slots - 1 : 0) + a->bytes * eighths / 8;
+        const int64_t second =
+            b->address + b->pitch * (i % 2 ? b->slots - 1 : 0) + b->bytes * eighths / 8;
+        share += first / slab == second / slab;
+    }
+    return share;
+}
+
+/* In proportion to the cycles that the placed plots lose to bank conflicts: all of them, or one. */
+static double conflict_cost(const Fit *fit, const Plot *only) {
+    const Cluster *cluster = fit->cluster;
+    double cost = 0;
+    for (size_t i = 0; i < cluster->pairings.count && fit->period; i++) {
+        const Pairing *pairing = &cluster->pairings.items[i];
+        const Plot *a = &cluster->plots[pairing->a->plot];
+        const Plot *b = &cluster->plots[pairing->b->plot];
+        const bool in_phase = (a->address - b->address) % fit->period == 0;
+        if (a == b || (only && a != only && b != only)) {
+            continue;
+        }
+        if (pairing->kind == PAIRING_SOURCES) {
+            cost += in_phase ? (double)pairing->weight * SHARE_PARTS : 0;
+        } else if (pairing->kind == PAIRING_DRIFTING || !in_phase) {
+            cost += (double)pairing->weight * slab_share(a, b, cluster->arch->banks.slab_bytes);
         }
     }
-    return best.cluster && fit_first(&best, requests, sweeping);
+    return cost;
+}
+
+/* Moves a plot to the slab and phase where it conflicts least. Returns whether it moved. */
+static bool improve_place(Fit *fit, const Request *request) {
+    Plot *plot = request->plot;
+    const int64_t slab = fit->cluster->arch->banks.slab_bytes;
+    const int64_t before = plot->address;
+    int64_t best = before;
+    double least = conflict_cost(fit, plot);
+    remove_placed(fit, plot);
+    for (int64_t i = 0; least > 0 && i / 2 * slab < fit->cluster->capacity; i++) {
+        plot->address = find_gap(fit, request, i / 2 * slab, i % 2);
+        const double cost = plot->address < 0 ? least : conflict_cost(fit, plot);
+        best = cost < least ? plot->address : best;
+        least = cost < least ? cost : least;
+    }
+    plot->address = best;
+    add_placed(fit, plot);
+    return best != before;
+}
+
+static void improve_places(Fit *fit, const Request *requests) {
+    bool moved = true;
+    for (int round = 0; moved && round < IMPROVING_ROUNDS; round++) {
+        moved = false;
+        for (int i = 0; i < fit->cluster->plot_count; i++) {
+            moved |= requests[i].unit == fit->period && improve_place(fit, &requests[i]);
+        }
+    }
+}
+
+/* A small cluster is worth the search for better places. */
+static bool fit_all(Fit *fit, const Request *requests) {
+    const bool thorough = fit->cluster->plot_count <= MAX_SORTED_PLOTS;
+    if (!fit_first(fit, requests, !thorough)) {
+        return false;
+    }
+    if (thorough && fit->cluster->pairings.count <= MAX_IMPROVED_PAIRINGS) {
+        improve_places(fit, requests);
+    }
+    return true;
+}
+
+typedef int (*Order)(const void *, const void *);
+
+/* The cheapest fit so far. */
+typedef struct Best {
+    Fit fit;
+    Order order;
+    double cost;
+} Best;
+
+/* Tries each border both ways round. One past the memory's end puts everything in phase. */
+static void try_borders(Fit fit, const Request *requests, Order order, Best *best) {
+    const int64_t slab = fit.cluster->arch->banks.slab_bytes;
+    const int64_t borders = fit.period ? ceil_div(fit.cluster->capacity, slab) : 0;
+    for (int64_t i = 0; i < int_max(1, 2 * borders) && !(best->order && best->cost == 0); i++) {
+        /* With a single slab, phases are all that there is to choose. */
+        fit.border = borders == 1 && i == 0 ? 0 : int_min(i / 2 + 1, borders) * slab;
+        fit.mirrored = i % 2;
+        if (fit_all(&fit, requests)) {
+            const double cost = conflict_cost(&fit, NULL);
+            *best = !best->order || cost < best->cost ? (Best){fit, order, cost} : *best;
+        }
+    }
 }
 
 static bool place_plots(Cluster *cluster, bool spread_banks, Arena *scratch) {
-    static int (*const orders[])(const void *, const void *) = {rivals_first, by_size, by_length,
-                                                                by_start};
+    static const Order orders[] = {rivals_first, by_size, by_length, by_start};
     const size_t count = (size_t)cluster->plot_count;
     Fit fit = {.cluster = cluster, .placed = NEW_ARRAY(scratch, const Plot *, count)};
     if (spread_banks) {
@@ -287,21 +378,20 @@ static bool place_plots(Cluster *cluster, bool spread_banks, Arena *scratch) {
         choose_bank_phases(cluster, fit.period);
     }
     Request *requests = NEW_ARRAY(scratch, Request, count);
-    bool has_sides = false;
     for (size_t i = 0; i < count; i++) {
         requests[i] = make_request(cluster, (int)i, fit.period);
-        has_sides |= requests[i].side != SIDE_ANY;
     }
+    Best best = {0};
     for (size_t i = count <= MAX_SORTED_PLOTS ? 0 : COUNT_OF(orders) - 1; i < COUNT_OF(orders);
          i++) {
-        const bool sweeping = orders[i] == by_start;
         qsort(requests, count, sizeof *requests, orders[i]);
-        if ((has_sides && fit_around_border(fit, requests, sweeping)) ||
-            fit_first(&fit, requests, sweeping)) {
-            return true;
-        }
+        try_borders(fit, requests, orders[i], &best);
     }
-    return false;
+    if (!best.order) {
+        return false;
+    }
+    qsort(requests, count, sizeof *requests, best.order);
+    return fit_all(&best.fit, requests);
 }
 
 bool lay_out(Cluster *cluster, Comfort comfort) {

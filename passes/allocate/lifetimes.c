@@ -1,4 +1,4 @@
-/* When each buffer is live, whose bytes it may take, and what it is read together with. */
+/* When each buffer is live, and whose bytes it may take. */
 #include "passes/allocate/allocate.h"
 #include "support/numeric.h"
 
@@ -13,7 +13,7 @@ typedef struct Study {
     Span *span_of;      /* by op id, for units and for what has bodies */
     Span *phase_of;     /* by op id, at the top level */
     TenantList tenants;
-    RivalryList *rivalries;
+    Pairer pairer;
     int position;
 } Study;
 
@@ -84,35 +84,8 @@ static void note_access(Study *study, Tenant *tenant, const Op *unit) {
     widen(&tenant->holds[HOLD_PHASE], study->phase_of[statement->id]);
 }
 
-static Tenant *tenant_at(const Study *study, const Value *address) {
-    const Op *root = address ? address_root(address) : NULL;
-    root = root && root->kind == OP_SLOT ? op_operand(root, 0)->op : root;
-    return root ? study->tenant_of[root->id] : NULL;
-}
-
-/* The two sources of a vector instruction, unless one only repeats a single block. */
-static void find_source_pair(const Op *op, const Value *pair[2]) {
-    const Operands o = instr_operands(op);
-// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a member name.
-#define TAKE_SOURCES(format)                                                                       \
-    pair[0] = value_is_int(o.format.src0_block, 0) ? NULL : o.format.src0;                         \
-    pair[1] = value_is_int(o.format.src1_block, 0) ? NULL : o.format.src1
-    // NOLINTEND(bugprone-macro-parentheses)
-    switch (isa_info(op->opcode)->format) {
-    case FORMAT_ID_binary: TAKE_SOURCES(binary); break;
-    case FORMAT_ID_compare: TAKE_SOURCES(compare); break;
-    case FORMAT_ID_select: TAKE_SOURCES(select); break;
-    case FORMAT_ID_vf_load: /* a vector function issues neighbouring loads together */
-        pair[0] = pair[1];
-        pair[1] = o.vf_load.src;
-        break;
-    default: pair[0] = pair[1] = NULL; break;
-    }
-#undef TAKE_SOURCES
-}
-
 static void study_unit(Study *study, const Op *unit) {
-    const Value *pair[2] = {NULL, NULL};
+    study->pairer.last_loaded = NULL;
     for (const Op *op = unit; op; op = unit_walk_next(unit, op)) {
         Effect effects[MAX_FIELDS];
         const int count = instr_effects(study->pass->function, op, effects);
@@ -121,16 +94,8 @@ static void study_unit(Study *study, const Op *unit) {
                 note_access(study, study->tenant_of[effects[i].place->id], unit);
             }
         }
-        if (count == 0) {
-            continue;
-        }
-        find_source_pair(op, pair);
-        Tenant *a = tenant_at(study, pair[0]);
-        Tenant *b = tenant_at(study, pair[1]);
-        if (a && b && a != b) {
-            const int64_t trips = (int64_t)1 << (3 * int_min(loop_depth(unit->block), 6));
-            VEC_PUSH(study->pass->scratch, study->rivalries,
-                     (Rivalry){a, b, int_min(a->bytes, b->bytes) * trips});
+        if (count) {
+            note_pairings(&study->pairer, op);
         }
     }
 }
@@ -175,22 +140,13 @@ static int by_first_access(const void *left, const void *right) {
     return a->plot - b->plot;
 }
 
-static int by_weight(const void *left, const void *right) {
-    const Rivalry *a = left;
-    const Rivalry *b = right;
-    if (a->weight != b->weight) {
-        return a->weight > b->weight ? -1 : 1;
-    }
-    return a->a != b->a ? a->a->plot - b->a->plot : a->b->plot - b->b->plot;
-}
-
-TenantList find_tenants(Pass *pass, RivalryList *rivalries) {
+TenantList find_tenants(Pass *pass, PairingList *pairings) {
     Function *function = pass->function;
     Study study = {.pass = pass,
                    .tenant_of = NEW_ARRAY(pass->scratch, Tenant *, function->op_count),
                    .span_of = NEW_ARRAY(pass->scratch, Span, function->op_count),
-                   .phase_of = NEW_ARRAY(pass->scratch, Span, function->op_count),
-                   .rivalries = rivalries};
+                   .phase_of = NEW_ARRAY(pass->scratch, Span, function->op_count)};
+    study.pairer = (Pairer){.arena = pass->scratch, .tenant_of = study.tenant_of, .list = pairings};
     const uint16_t *users = find_buffer_users(function, pass->scratch);
     FOR_EACH_NESTED_OP (op, function->body) {
         if (op->kind == OP_BUFFER) {
@@ -208,8 +164,6 @@ TenantList find_tenants(Pass *pass, RivalryList *rivalries) {
     if (study.tenants.count) {
         qsort((void *)study.tenants.items, study.tenants.count, sizeof(Tenant *), by_first_access);
     }
-    if (rivalries->count) {
-        qsort(rivalries->items, rivalries->count, sizeof(Rivalry), by_weight);
-    }
+    sort_pairings(pairings);
     return study.tenants;
 }
