@@ -328,16 +328,3 @@ uint32_t element_bits(Elem type, int64_t value) {
     default: return (uint32_t)value;
     }
 }
-
-void fill_elements(uint8_t *bytes, size_t length, uint32_t bits, int size) {
-    uint32_t word = size == 1 ? (bits & 0xffU) * 0x01010101U
-                              : (size == 2 ? (bits & 0xffffU) * 0x00010001U : bits);
-    const uint32_t words[4] = {word, word, word, word};
-    size_t done = 0;
-    for (; done + sizeof words <= length; done += sizeof words) {
-        memcpy(bytes + done, words, sizeof words);
-    }
-    if (done < length) {
-        memcpy(bytes + done, words, length - done);
-    }
-}

@@ -166,9 +166,33 @@ static void check_nesting(SimCore *core) {
     core->in_vector_function = opcode >= ISA_VF_BEGIN && opcode != ISA_VF_END;
 }
 
+/* While V is not waiting, the body of a vector function goes straight to it. */
+static ScalarStatus step(SimCore *core, Issue *issue) {
+    if (!core->in_vector_function || queue_length(&core->queues[PIPE_V]) > 0 ||
+        core->scalar.run_counts) {
+        return scalar_step(&core->scalar, issue);
+    }
+    for (;;) {
+        core->function.items =
+            vec_grow(core_arena(core), core->function.items, core->function.count,
+                     &core->function.capacity, sizeof(Issue));
+        Issue *next = &core->function.items[core->function.count];
+        ScalarStatus status = scalar_step(&core->scalar, next);
+        if (status == SCALAR_HALTED) {
+            return status;
+        }
+        if (status != SCALAR_ISSUED || next->instr->opcode <= ISA_VF_END || next->scalar_count ||
+            next->unknown) {
+            *issue = *next;
+            return status;
+        }
+        core->function.count++;
+    }
+}
+
 static void issue_next(SimCore *core) {
     Issue *issue = &core->latest;
-    ScalarStatus status = scalar_step(&core->scalar, issue);
+    ScalarStatus status = step(core, issue);
     if (core->scalar.run_counts) {
         core->halted = status == SCALAR_HALTED;
         dump_if_due(core);

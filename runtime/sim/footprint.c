@@ -2,30 +2,6 @@
 
 #include "support/numeric.h"
 
-typedef struct Axis {
-    int64_t count, pitch;
-} Axis;
-
-Footprint footprint_grid(int64_t start, int64_t length, int64_t count, int64_t pitch,
-                         int64_t outer_count, int64_t outer_pitch) {
-    Axis axes[2] = {{count, pitch}, {outer_count, outer_pitch}};
-    Footprint result = footprint_run(start, length);
-    int inner = pitch > outer_pitch;
-    int used = 0;
-    for (int i = 0; i < 2; i++) {
-        Axis axis = axes[i ^ inner];
-        int64_t reach = (axis.count - 1) * axis.pitch;
-        result.bounds.end += reach;
-        if (used == 0 && axis.pitch <= result.length) {
-            result.length += reach;
-        } else if (reach > 0) {
-            result.counts[used] = (int32_t)axis.count;
-            result.pitches[used++] = axis.pitch;
-        }
-    }
-    return result;
-}
-
 static int outer_axis(const Footprint *footprint) {
     return footprint->counts[1] > 1;
 }

@@ -33,9 +33,29 @@ static inline Footprint footprint_run(int64_t start, int64_t length) {
     return (Footprint){{start, start + length}, length, {0, 0}, {1, 1}};
 }
 
+static inline void footprint_add_axis(Footprint *footprint, int64_t count, int64_t pitch) {
+    int64_t reach = (count - 1) * pitch;
+    footprint->bounds.end += reach;
+    if (footprint->counts[0] == 1 && pitch <= footprint->length) {
+        footprint->length += reach;
+    } else if (reach > 0 && footprint->counts[0] == 1) {
+        footprint->counts[0] = (int32_t)count;
+        footprint->pitches[0] = pitch;
+    } else if (reach > 0) {
+        footprint->counts[1] = (int32_t)count;
+        footprint->pitches[1] = pitch;
+    }
+}
+
 /* Counts are positive and pitches are not negative. Runs that touch are joined. */
-Footprint footprint_grid(int64_t start, int64_t length, int64_t count, int64_t pitch,
-                         int64_t outer_count, int64_t outer_pitch);
+static inline Footprint footprint_grid(int64_t start, int64_t length, int64_t count, int64_t pitch,
+                                       int64_t other_count, int64_t other_pitch) {
+    Footprint footprint = footprint_run(start, length);
+    bool inner = pitch <= other_pitch;
+    footprint_add_axis(&footprint, inner ? count : other_count, inner ? pitch : other_pitch);
+    footprint_add_axis(&footprint, inner ? other_count : count, inner ? other_pitch : pitch);
+    return footprint;
+}
 
 static inline Footprint footprint_rows(int64_t start, int64_t length, int64_t count,
                                        int64_t pitch) {

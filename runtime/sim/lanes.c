@@ -111,7 +111,7 @@ void fill_identity(uint8_t *bytes, LaneOp op, Elem type) {
     fill_elements(bytes, VECTOR_BYTES, element_bits(type, value), size);
 }
 
-static void reduce_integers(LaneOp op, Elem type, uint8_t *out, const uint8_t *in, int lanes) {
+static uint32_t reduce_integers(LaneOp op, Elem type, const uint8_t *in, int lanes) {
     int64_t result = (int64_t)elem_read(type, in, 0);
     for (int i = 1; i < lanes; i++) {
         int64_t value = (int64_t)elem_read(type, in, i);
@@ -119,25 +119,33 @@ static void reduce_integers(LaneOp op, Elem type, uint8_t *out, const uint8_t *i
                      ? result + value
                      : (op == LANE_MAX ? int_max(result, value) : int_min(result, value));
     }
-    memcpy(out, &result, (size_t)elem_bytes(type));
+    return element_bits(type, result);
 }
 
-Lanes reduce_lanes(const Kernels *kernels, LaneOp op, Elem type, Vector *out, Lanes in, int group) {
-    int size = elem_bytes(type);
-    int lanes = VECTOR_BYTES / size;
-    if (elem_is_float(type)) {
-        _Alignas(64) float values[VECTOR_BYTES / 2 + 2 * LANE_GROUP];
-        Fold sum = type == ELEM_F16 ? FOLD_SUM_F16 : FOLD_SUM;
-        kernels->to_f32[type](values, in.bytes, (size_t)lanes);
-        kernels->fold[op == LANE_ADD ? sum : (op == LANE_MAX ? FOLD_MAX : FOLD_MIN)](
-            values, (size_t)lanes, __builtin_ctz((unsigned)group));
-        kernels->from_f32[type](out->bytes, values, LANE_GROUP);
-    } else {
-        reduce_integers(op, type, out->bytes, in.bytes, lanes);
+void fold_floats(const Kernels *kernels, LaneOp op, Elem type, float *values, int count,
+                 int group) {
+    Fold sum = type == ELEM_F16 ? FOLD_SUM_F16 : FOLD_SUM;
+    Fold fold = op == LANE_ADD ? sum : (op == LANE_MAX ? FOLD_MAX : FOLD_MIN);
+    int levels = __builtin_ctz((unsigned)group);
+    kernels->fold[fold](values, (size_t)count, levels);
+    if (type != ELEM_F32) {
+        kernels->from_f32[type](values, values, (size_t)round_up(count >> levels, LANE_GROUP));
     }
-    for (int i = 0; in.poison && i < lanes / group; i++) {
-        bool poisoned = any_poison(in.poison + i * group * size, (size_t)(group * size));
-        memset(out->poison + i * size, poisoned ? 0xff : 0, (size_t)size);
+}
+
+void reduce_poison(uint8_t *out, const uint8_t *poison, int size, int group) {
+    for (int at = 0; at < VECTOR_BYTES; at += group * size, out += size) {
+        memset(out, any_poison(poison + at, (size_t)(group * size)) ? 0xff : 0, (size_t)size);
     }
-    return (Lanes){out->bytes, in.poison ? out->poison : NULL};
+}
+
+uint32_t reduce_vector(const Kernels *kernels, LaneOp op, Elem type, const uint8_t *bytes) {
+    int lanes = VECTOR_BYTES / elem_bytes(type);
+    if (!elem_is_float(type)) {
+        return reduce_integers(op, type, bytes, lanes);
+    }
+    _Alignas(64) float values[VECTOR_BYTES / 2 + 2 * LANE_GROUP];
+    kernels->to_f32[type](values, bytes, (size_t)lanes);
+    fold_floats(kernels, op, type, values, lanes, lanes);
+    return float_bits(values[0]) & (type == ELEM_F32 ? UINT32_MAX : UINT16_MAX);
 }

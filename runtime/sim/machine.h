@@ -29,7 +29,7 @@ typedef struct Machine Machine;
 typedef struct Channel Channel;
 typedef struct UnitFlags UnitFlags;
 typedef struct CacheLine CacheLine;
-typedef struct VfStep VfStep;
+typedef struct VfRun VfRun;
 
 /* The sticky settings. An instruction sees them as they were when it was issued. */
 typedef struct Settings {
@@ -86,7 +86,13 @@ typedef struct Update {
     Elem type;
 } Update;
 
-typedef enum { TEMPORARY_A, TEMPORARY_B, TEMPORARY_C, TEMPORARY_COUNT } Temporary;
+typedef enum {
+    TEMPORARY_A,
+    TEMPORARY_B,
+    TEMPORARY_C,
+    TEMPORARY_VECTOR_UNIT,
+    TEMPORARY_COUNT
+} Temporary;
 
 /* One host thread's resources. */
 typedef struct Worker {
@@ -96,8 +102,7 @@ typedef struct Worker {
     Space *free_spaces[MEMORY_COUNT], *spaces;
     uint8_t *temporaries[TEMPORARY_COUNT];
     size_t temporary_bytes[TEMPORARY_COUNT];
-    VfStep *steps;
-    size_t step_capacity;
+    VfRun *vector_unit;
     Trail gathered;
     VEC(Update) updates;
     Text update_bytes;

@@ -168,11 +168,11 @@ static bool is_element_wise(const Repeats *r) {
 }
 
 static void compute(const Repeats *r, uint8_t *dst, const uint8_t *a, const uint8_t *b,
-                    size_t lanes) {
+                    size_t lanes, size_t b_step) {
     if (r->opcode == ISA_VCONV) {
         convert_lanes(r->kernels, dst, r->type, a, r->from, lanes, r->rounding);
     } else {
-        r->kernels->lanes[r->op][r->type](dst, a, b, lanes, r->source_count == 2);
+        r->kernels->lanes[r->op][r->type](dst, a, b, lanes, b_step);
     }
 }
 
@@ -187,16 +187,33 @@ static bool is_dense(const Strided *operand) {
     return strided_is_flat(operand) && operand->fields.repeat_pitch == operand->repeat_bytes;
 }
 
+/* Whether the operand is one block, read again and again, of equal elements; if so, fills `group`.
+ */
+static bool read_as_scalar(const Strided *operand, int64_t repeat, uint8_t group[SPLAT_BYTES]) {
+    const uint8_t *block = strided_bytes(operand, repeat);
+    uint32_t bits = 0;
+    if (operand->fields.block_pitch != 0) {
+        return false;
+    }
+    memcpy(&bits, block, sizeof bits);
+    fill_elements(group, SPLAT_BYTES, bits, operand->fields.size);
+    return memcmp(group, block, BLOCK_BYTES) == 0;
+}
+
 /* The common case: no poison, every lane on, and results written straight to UB. */
 static void compute_in_place(const Repeats *r, const Selection *selection) {
-    bool dense = is_dense(r->dst) && is_dense(&r->sources[0]) &&
-                 (r->source_count < 2 || is_dense(&r->sources[1]));
-    int64_t at_once = dense ? selection->repeats : 1;
-    for (int64_t i = selection->first; i < selection->first + selection->repeats; i += at_once) {
+    const Strided *second = r->source_count == 2 ? &r->sources[1] : NULL;
+    bool dense = is_dense(r->dst) && is_dense(&r->sources[0]);
+    int64_t end = selection->first + selection->repeats;
+    for (int64_t i = selection->first, at_once = 1; i < end; i += at_once) {
         Vector a;
         Vector b;
+        bool scalar = second && read_as_scalar(second, i, b.bytes);
+        bool steady = !second || (scalar ? second->fields.repeat_pitch == 0 : is_dense(second));
+        at_once = dense && steady ? end - i : 1;
         compute(r, strided_bytes(r->dst, i), strided_read(&r->sources[0], i, &a).bytes,
-                second_operand(r, i, &b).bytes, (size_t)(at_once * r->lanes));
+                scalar ? b.bytes : second_operand(r, i, &b).bytes, (size_t)(at_once * r->lanes),
+                second && !scalar);
     }
 }
 
@@ -209,7 +226,7 @@ static Lanes element_wise(const Repeats *r, int64_t repeat, Vector *out) {
         old = strided_read(r->dst, repeat, &buffers[2]);
         memcpy(out->bytes, old.bytes, VECTOR_BYTES);
     }
-    compute(r, out->bytes, a.bytes, b.bytes, (size_t)r->lanes);
+    compute(r, out->bytes, a.bytes, b.bytes, (size_t)r->lanes, r->source_count == 2);
     if (!a.poison && !b.poison && !old.poison) {
         return (Lanes){out->bytes, NULL};
     }
@@ -261,15 +278,41 @@ static Lanes fill_lanes(const Repeats *r, int64_t repeat, Vector *out) {
     return (Lanes){out->bytes, r->value.poison};
 }
 
+/* Repeats are folded in batches, which keeps the host's vectors full to the last level. */
 static void reduce(const Repeats *r, const Selection *selection) {
+    enum { BATCH = 16 };
+    const Strided *src = &r->sources[0];
+    int size = elem_bytes(r->type);
     int group = reduces_blocks(r) ? r->lanes / BLOCKS_PER_REPEAT : r->lanes;
+    int result_bytes = r->lanes / group * size;
+    bool direct = selection_is_full(selection) && strided_is_flat(src);
+    _Alignas(64) float values[BATCH * VECTOR_BYTES / 2 + 2 * LANE_GROUP];
+    uint8_t poison[BATCH][BLOCK_BYTES];
     Vector in;
-    Vector out;
-    fill_identity(in.bytes, r->op, r->type);
-    for (int64_t i = selection->first; i < selection->first + selection->repeats; i++) {
-        Lanes lanes = selection_is_full(selection) ? strided_read(&r->sources[0], i, &in)
-                                                   : strided_copy(&r->sources[0], i, &in);
-        strided_write(r->dst, i, reduce_lanes(r->kernels, r->op, r->type, &out, lanes, group));
+    if (!direct) {
+        fill_identity(in.bytes, r->op, r->type);
+    }
+    int64_t end = selection->first + selection->repeats;
+    for (int64_t first = selection->first; first < end; first += BATCH) {
+        int count = (int)int_min(BATCH, end - first);
+        for (int i = 0; i < count; i++) {
+            Lanes lanes =
+                direct ? strided_read(src, first + i, &in) : strided_copy(src, first + i, &in);
+            r->kernels->to_f32[r->type](values + i * r->lanes, lanes.bytes, (size_t)r->lanes);
+            if (!src->clean) {
+                reduce_poison(poison[i], poison_or_none(lanes.poison), size, group);
+            }
+        }
+        fold_floats(r->kernels, r->op, r->type, values, count * r->lanes, group);
+        if (src->clean && r->dst->pieces[0].length == result_bytes && is_dense(r->dst)) {
+            memcpy(strided_bytes(r->dst, first), values, (size_t)(count * result_bytes));
+            continue;
+        }
+        for (int i = 0; i < count; i++) {
+            strided_write(
+                r->dst, first + i,
+                (Lanes){(uint8_t *)values + i * result_bytes, src->clean ? NULL : poison[i]});
+        }
     }
 }
 

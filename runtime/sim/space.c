@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { HOST_LINE = 64 };
+enum { HOST_LINE = 64, SCAN_BYTES_A_RUN = 8192 };
 
 /* The contents stay as malloc left them: being poison, they never show. */
 Space *space_create(Memory memory, int64_t size) {
@@ -45,38 +45,45 @@ bool any_poison(const uint8_t *poison, size_t length) {
     return any != 0;
 }
 
-static uint64_t bits_within(int64_t word, Range range) {
-    uint64_t mask = UINT64_MAX;
-    if (range.start > word * 64) {
-        mask <<= range.start - word * 64;
+static void fill_word(uint64_t *word, uint64_t mask,
+                      bool value) { // NOLINT(readability-non-const-parameter)
+    if (value) {
+        __atomic_fetch_or(word, mask, __ATOMIC_RELAXED);
+    } else {
+        __atomic_fetch_and(word, ~mask, __ATOMIC_RELAXED);
     }
-    if (range.end < word * 64 + 64) {
-        mask &= ~(UINT64_MAX << (range.end - word * 64));
-    }
-    return mask;
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): the atomic built-ins write through it.
+static uint64_t bits_from(int64_t bit) {
+    return UINT64_MAX << (bit & 63);
+}
+
+/* Only the words at a range's two ends can be shared with another thread. */
 void bits_fill(uint64_t *words, Range range, bool value) {
-    for (int64_t word = range.start / 64; word * 64 < range.end; word++) {
-        uint64_t mask = bits_within(word, range);
-        if (mask == UINT64_MAX) {
-            __atomic_store_n(&words[word], value ? mask : 0, __ATOMIC_RELAXED);
-        } else if (value) {
-            __atomic_fetch_or(&words[word], mask, __ATOMIC_RELAXED);
-        } else {
-            __atomic_fetch_and(&words[word], ~mask, __ATOMIC_RELAXED);
+    int64_t first = range.start >> 6;
+    int64_t last = range.end >> 6;
+    uint64_t head = bits_from(range.start);
+    uint64_t tail = ~bits_from(range.end);
+    if (first == last) {
+        tail &= head;
+    } else {
+        if (head != UINT64_MAX) {
+            fill_word(&words[first++], head, value);
         }
+        memset(words + first, value ? 0xff : 0, (size_t)(last - first) * sizeof *words);
+    }
+    if (tail) {
+        fill_word(&words[last], tail, value);
     }
 }
 
 int64_t bits_find(const uint64_t *words, Range range, bool value) {
-    for (int64_t word = range.start / 64; word * 64 < range.end; word++) {
-        uint64_t bits = __atomic_load_n(&words[word], __ATOMIC_RELAXED);
-        bits = value ? bits : ~bits;
-        if (bits &&
-            (bits &= bits_within(word, range))) { // NOLINT(bugprone-assignment-in-if-condition)
-            return word * 64 + __builtin_ctzll(bits);
+    uint64_t flip = value ? 0 : UINT64_MAX;
+    uint64_t mask = bits_from(range.start);
+    for (int64_t word = range.start >> 6; word * 64 < range.end; word++, mask = UINT64_MAX) {
+        uint64_t bits = (__atomic_load_n(&words[word], __ATOMIC_RELAXED) ^ flip) & mask;
+        if (bits) {
+            return int_min(range.end, word * 64 + __builtin_ctzll(bits));
         }
     }
     return range.end;
@@ -87,37 +94,58 @@ static int64_t in_block(int64_t at, int64_t end) {
     return int_min(end, (at | (BLOCK_BYTES - 1)) + 1) - at;
 }
 
-bool space_is_clean(const Space *space, int64_t start, int64_t length) {
+/* Whether every block that the range touches is clean as a whole. */
+static inline bool blocks_are_clean(const Space *space, Range range) {
     const uint64_t eight_clean = 0x0101010101010101U * BLOCK_CLEAN;
+    const uint8_t *states = space->states + (range.start >> 5);
+    size_t count = (size_t)(((range.end + BLOCK_BYTES - 1) >> 5) - (range.start >> 5));
+    uint64_t eight = 0;
+    memcpy(&eight, states, sizeof eight);
+    if (count < 8) {
+        return ((eight ^ eight_clean) & ~(UINT64_MAX << 8 * count)) == 0;
+    }
+    return eight == eight_clean && (count == 8 || memcmp(states, states + 8, count - 8) == 0);
+}
+
+bool space_is_clean(const Space *space, int64_t start, int64_t length) {
     int64_t end = start + length;
     if (space->param) {
         return !space->written || bits_find(space->written, (Range){start, end}, false) == end;
     }
-    for (int64_t at = start; at < end;) {
-        const uint8_t *state = &space->states[at / BLOCK_BYTES];
-        if (memcmp(state, &eight_clean, sizeof eight_clean) == 0) {
-            at += 8 * BLOCK_BYTES - at % BLOCK_BYTES;
-            continue;
-        }
-        int64_t part = in_block(at, end);
-        if (*state == BLOCK_POISONED ||
-            (*state == BLOCK_MIXED && any_poison(space->poison + at, (size_t)part))) {
+    if (blocks_are_clean(space, (Range){start, end})) {
+        return true;
+    }
+    for (int64_t at = start; at < end; at += in_block(at, end)) {
+        uint8_t state = space->states[at / BLOCK_BYTES];
+        if (state == BLOCK_POISONED ||
+            (state == BLOCK_MIXED && any_poison(space->poison + at, (size_t)in_block(at, end)))) {
             return false;
         }
-        at += part;
     }
     return true;
 }
 
+/* One scan of the bounds is quicker than a look at each of many runs. */
+static bool bounds_are_clean(const Space *space, const Footprint *footprint) {
+    if (space->param) {
+        return !space->written;
+    }
+    int64_t runs = (int64_t)footprint->counts[0] * footprint->counts[1];
+    int64_t span = footprint->bounds.end - footprint->bounds.start;
+    return (runs == 1 || span < runs * SCAN_BYTES_A_RUN) &&
+           blocks_are_clean(space, footprint->bounds);
+}
+
 bool space_is_clean_over(const Space *space, const Footprint *footprint) {
-    if (space->param && !space->written) {
+    if (bounds_are_clean(space, footprint)) {
         return true;
     }
-    bool clean = true;
     FOR_EACH_RUN(at, footprint) {
-        clean = clean && space_is_clean(space, at, footprint->length);
+        if (!space_is_clean(space, at, footprint->length)) {
+            return false;
+        }
     }
-    return clean;
+    return true;
 }
 
 /* `poison` is NULL for `uniform` in every byte. */
@@ -162,6 +190,9 @@ void space_mark(Space *space, int64_t start, int64_t length, bool poisoned) {
 }
 
 void space_mark_over(Space *space, const Footprint *footprint, bool poisoned) {
+    if (!poisoned && footprint->counts[0] > 1 && bounds_are_clean(space, footprint)) {
+        return;
+    }
     FOR_EACH_RUN(at, footprint) {
         space_mark(space, at, footprint->length, poisoned);
     }

@@ -27,6 +27,10 @@ int select_by_mask(SimCore *core, int64_t repeat, int lanes, Selection selection
     const Settings *settings = core->settings;
     if (settings->mask_counter < 0) {
         select_nothing(selections, 0, repeat, lanes, true);
+        if (settings->mask[0] == UINT64_MAX && (lanes == 64 || settings->mask[1] == UINT64_MAX)) {
+            select_add(selections, 0, lanes);
+            return repeat > 0;
+        }
         for (int64_t at = bits_find(settings->mask, (Range){0, lanes}, true); at < lanes;) {
             int64_t end = bits_find(settings->mask, (Range){at, lanes}, false);
             select_add(selections, (int)at, (int)(end - at));

@@ -33,6 +33,11 @@ static void choose_into(VfRun *run, const VfStep *step, const Mask *mask, Lanes 
 }
 
 void commit_lanes(VfRun *run, const VfStep *step, Lanes result) {
+    if (lanes_on(step) == step->lanes && !result.poison) {
+        copy_register(run, step->dst_bytes, result.bytes);
+        run->tainted &= ~step->writes;
+        return;
+    }
     Lanes off = step->merge ? register_lanes(run, step->dst) : (Lanes){zero_vector, NULL};
     choose_into(run, step, step->mask, result, off);
 }
@@ -55,9 +60,8 @@ static Lanes compute(const VfRun *run, const VfStep *step, Vector *out) {
 
 static inline void element_wise(VfRun *run, const VfStep *step) {
     if (lanes_on(step) == step->lanes && !(run->tainted & step->reads) && !step->value.poison) {
-        const uint8_t *b = step->b < 0 ? step->value.bytes : run->registers[step->b].bytes;
-        step->kernel(run->registers[step->dst].bytes, run->registers[step->a].bytes, b,
-                     (size_t)step->lanes, step->b >= 0);
+        step->kernel(step->dst_bytes, step->a_bytes, step->b_bytes, (size_t)step->lanes,
+                     step->b >= 0);
         run->tainted &= ~step->writes;
     } else {
         Vector out;
@@ -112,18 +116,21 @@ static void convert(VfRun *run, const VfStep *step) {
 static void reduce(VfRun *run, const VfStep *step) {
     Elem type = step->issue->instr->types[0];
     Vector masked;
-    Vector out;
     Lanes in = register_lanes(run, step->a);
     if (lanes_on(step) != step->lanes) {
         fill_identity(masked.bytes, step->op, type);
         in = select_lanes(run->kernels, step->width, &masked, step->mask->bits, in,
                           (Lanes){masked.bytes, NULL});
     }
-    Mask first;
-    set_prefix(&first, step->size, 1);
-    choose_into(run, step, &first,
-                reduce_lanes(run->kernels, step->op, type, &out, in, step->lanes),
-                (Lanes){zero_vector, NULL});
+    uint32_t bits = reduce_vector(run->kernels, step->op, type, in.bytes);
+    Vector *out = &run->registers[step->dst];
+    if (in.poison) {
+        memset(out->poison, 0, VECTOR_BYTES);
+        memset(out->poison, 0xff, (size_t)step->size);
+    }
+    copy_register(run, out->bytes, zero_vector);
+    memcpy(out->bytes, &bits, sizeof bits);
+    note_written(run, step, in.poison != NULL);
 }
 
 /* Gives every lane the first element of `from`. */
@@ -146,9 +153,32 @@ static void ramp(VfRun *run, const VfStep *step) {
                  (Lanes){(const uint8_t *)values, step->issue->unknown ? all_poison : NULL});
 }
 
-static void run_steps(VfRun *run, const VfStep *end) {
+static inline bool is_plain_copy(const VfRun *run, const VfStep *step) {
+    return run->ub_is_clean && step->moves_whole_register && lanes_on(step) == step->lanes &&
+           !(run->tainted & step->reads);
+}
+
+static inline void load(VfRun *run, VfStep *step) {
+    if (is_plain_copy(run, step)) {
+        copy_register(run, step->dst_bytes, run->ub->bytes + stepped(run, step));
+        run->tainted &= ~step->writes;
+    } else {
+        load_register(run, step);
+    }
+}
+
+static inline void store(VfRun *run, VfStep *step) {
+    if (is_plain_copy(run, step)) {
+        copy_register(run, run->ub->bytes + stepped(run, step), step->a_bytes);
+    } else {
+        store_register(run, step);
+    }
+}
+
+static void run_steps(VfRun *run) {
+    const VfStep *end = run->plan->steps + run->plan->count;
     int depth = -1;
-    for (VfStep *step = run->steps; step < end; step++) {
+    for (VfStep *step = run->plan->steps; step < end; step++) {
         switch (step->opcode) {
         case ISA_VF_LOOP:
             if (step->issue->fields.vf_loop.count == 0) {
@@ -167,8 +197,8 @@ static void run_steps(VfRun *run, const VfStep *end) {
             }
             break;
         case ISA_VF_BARRIER: pass_memory_barrier(run); break;
-        case ISA_VF_LOAD: load_register(run, step); break;
-        case ISA_VF_STORE: store_register(run, step); break;
+        case ISA_VF_LOAD: load(run, step); break;
+        case ISA_VF_STORE: store(run, step); break;
         case ISA_VF_GATHER: gather_register(run, step); break;
         case ISA_VF_SCATTER: scatter_register(run, step); break;
         case ISA_VF_MASK: set_prefix(&run->masks[step->dst], step->size, stepped(run, step)); break;
@@ -190,19 +220,35 @@ static void run_steps(VfRun *run, const VfStep *end) {
     }
 }
 
-void run_vector_function(SimCore *core) {
-    VfRun run; /* Not zeroed: its registers are large, and start as poison. */
-    run.core = core;
-    run.kernels = core_kernels(core);
-    memset(run.counters, 0, sizeof run.counters);
-    run.tainted = run.unset = UINT32_MAX;
-    run.ub = memory_space(core, MEMORY_UB);
-    run.active = NULL;
-    run.stored = EMPTY_HULL;
-    set_prefix(&run.every_lane, 1, VECTOR_BYTES);
-    for (int i = 0; i < MASK_REGISTERS; i++) {
-        set_bits(&run.masks[i], (Lanes){all_poison, all_poison});
+static VfRun *vector_unit(Worker *worker) {
+    if (!worker->vector_unit) {
+        VfRun *run = worker_temporary(worker, TEMPORARY_VECTOR_UNIT, sizeof(VfRun));
+        memset(run, 0, sizeof *run);
+        run->kernels = worker->machine->kernels;
+        run->plans.arena = worker->arena;
+        set_prefix(&run->every_lane, 1, VECTOR_BYTES);
+        worker->vector_unit = run;
     }
-    run_steps(&run, decode_function(&run));
-    pass_memory_barrier(&run);
+    return worker->vector_unit;
+}
+
+void run_vector_function(SimCore *core) {
+    VfRun *run = vector_unit(core->block->worker);
+    run->core = core;
+    memset(run->counters, 0, sizeof run->counters);
+    run->tainted = run->unset = UINT32_MAX;
+    run->ub = memory_space(core, MEMORY_UB);
+    run->ub_is_clean = false;
+    run->active = NULL;
+    run->stored = EMPTY_HULL;
+    for (int i = 0; i < MASK_REGISTERS; i++) {
+        set_bits(&run->masks[i], (Lanes){all_poison, all_poison});
+    }
+    run->plan = plan_function(run);
+    if (run->plan->checked) {
+        repeat_claims(run);
+    }
+    run_steps(run);
+    pass_memory_barrier(run);
+    run->plan->checked = run->plan->repeatable;
 }

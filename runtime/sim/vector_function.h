@@ -14,6 +14,7 @@ typedef struct Mask {
     Vector storage;
 } Mask;
 
+typedef struct VfStep VfStep;
 struct VfStep {
     Opcode opcode;
     const Issue *issue;
@@ -27,6 +28,8 @@ struct VfStep {
 
     LaneOp op;
     LaneKernel *kernel; /* of an element-wise op */
+    uint8_t *dst_bytes;
+    const uint8_t *a_bytes, *b_bytes;
     Lanes value;
     uint8_t value_group[SPLAT_BYTES];
 
@@ -37,6 +40,7 @@ struct VfStep {
 
     /* Loads and stores. */
     bool stores;
+    bool moves_whole_register; /* if every lane is on */
     AccessMode mode;
     int alignment;
     Trail trail; /* since the last barrier */
@@ -44,18 +48,40 @@ struct VfStep {
     uint64_t ordered_after; /* a bit for each of the first 64 steps known to come before it */
 };
 
-typedef struct VfRun {
+typedef struct VfClaim {
+    const VfStep *step;
+    Footprint footprint;
+} VfClaim;
+
+/* A function, decoded for one set of addresses, counts and masks. Unless data steer its accesses,
+ * they are the same each time: only the first run checks them, and later ones repeat its claims. */
+typedef struct VfPlan {
+    Issue *issues;
+    VfStep *steps;
+    size_t count, capacity;
+    bool repeatable, checked;
+    VEC(VfClaim) claims;
+} VfPlan;
+
+/* A host thread's vector unit. */
+struct VfRun {
     SimCore *core;
     const Kernels *kernels;
-    VfStep *steps;
+    VfPlan *plan;
     int64_t counters[LOOP_DEPTH];
     uint64_t tainted, unset; /* vector registers that hold some poison; that hold nothing else */
     Space *ub;
-    VfStep *active; /* the steps with a trail */
+    bool ub_is_clean; /* wherever a checked plan goes */
+    VfStep *active;   /* the steps with a trail */
     Range stored;
     Mask masks[MASK_REGISTERS], every_lane;
     Vector registers[VECTOR_REGISTERS];
-} VfRun;
+
+    Map plans;
+    size_t planned_steps;
+    VfPlan spare; /* for when enough plans are kept */
+    VEC(int64_t) key;
+};
 
 static inline Lanes register_lanes(const VfRun *run, int number) {
     const Vector *vector = &run->registers[number];
@@ -69,6 +95,10 @@ static inline int lanes_on(const VfStep *step) {
     return step->mask->prefixes[step->width / 2];
 }
 
+static inline void copy_register(const VfRun *run, uint8_t *to, const uint8_t *from) {
+    run->kernels->copy_vector(to, from);
+}
+
 /* The step's base plus what the loops' counters add. */
 static inline int64_t stepped(const VfRun *run, const VfStep *step) {
     uint64_t value = (uint64_t)step->base;
@@ -78,8 +108,8 @@ static inline int64_t stepped(const VfRun *run, const VfStep *step) {
     return (int64_t)value;
 }
 
-/* vf_decode.c. Returns the end of the steps. */
-VfStep *decode_function(VfRun *run);
+/* vf_decode.c */
+VfPlan *plan_function(VfRun *run);
 
 /* vector_function.c. Writes the step's destination under its mask. */
 void commit_lanes(VfRun *run, const VfStep *step, Lanes result);
@@ -91,5 +121,6 @@ void gather_register(VfRun *run, VfStep *step);
 void scatter_register(VfRun *run, VfStep *step);
 /* Claims what has been touched since the last barrier. */
 void pass_memory_barrier(VfRun *run);
+void repeat_claims(VfRun *run);
 
 #endif

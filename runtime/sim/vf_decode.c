@@ -1,4 +1,11 @@
+/* Decodes vector functions into plans, and keeps the plans for the next time round a loop. */
 #include "runtime/sim/vector_function.h"
+
+enum { MOST_PLANNED_STEPS = 16384 };
+
+static bool is_access(Opcode opcode) {
+    return opcode >= ISA_VF_LOAD && opcode <= ISA_VF_SCATTER;
+}
 
 static uint64_t vector_bit(int64_t number) {
     return (uint64_t)1 << number;
@@ -30,6 +37,7 @@ static void use_address(VfStep *step, int64_t base, const int64_t *loop_steps, i
     step->stores = step->dst < 0;
     step->alignment = mode == ACCESS_ELEMENT || mode == ACCESS_UNALIGNED ? step->size : BLOCK_BYTES;
     step->width *= mode == ACCESS_SPREAD_2 ? 2 : (mode == ACCESS_SPREAD_4 ? 4 : 1);
+    step->moves_whole_register = mode == ACCESS_PLAIN || mode == ACCESS_UNALIGNED;
     step->ordered_after = 0;
     trail_reset(&step->trail);
 }
@@ -109,6 +117,7 @@ static void decode_arithmetic(VfRun *run, VfStep *step, const Fields *f) {
     }
     step->op = lane_op(step->opcode, compare);
     step->kernel = run->kernels->lanes[step->op][step->issue->instr->types[0]];
+    step->b_bytes = step->b < 0 ? step->value.bytes : run->registers[step->b].bytes;
     if (step->op >= LANE_EQ) {
         step->writes = mask_bit(step->dst);
     }
@@ -123,10 +132,11 @@ static void decode_step(VfRun *run, VfStep *step, const Issue *issue) {
     step->opcode = issue->instr->opcode;
     step->issue = issue;
     step->reads = step->writes = 0;
+    step->dst = step->a = -1;
     step->value = (Lanes){zero_vector, NULL};
     step->size = elem_bytes(types[0]);
     step->width = (int)int_max(step->size, elem_bytes(types[1]));
-    if (step->opcode >= ISA_VF_LOAD && step->opcode <= ISA_VF_SCATTER) {
+    if (is_access(step->opcode)) {
         decode_memory(run, step, f);
     } else if (step->opcode == ISA_VF_MASK) {
         step->dst = (int)f->vf_mask.dst;
@@ -142,25 +152,43 @@ static void decode_step(VfRun *run, VfStep *step, const Issue *issue) {
         decode_arithmetic(run, step, f);
     }
     step->lanes = VECTOR_BYTES >> (step->width / 2);
+    step->dst_bytes = step->dst < 0 ? NULL : run->registers[step->dst].bytes;
+    step->a_bytes = step->a < 0 ? NULL : run->registers[step->a].bytes;
 }
 
-static VfStep *reserve_steps(Worker *worker, size_t count) {
-    if (count > worker->step_capacity) {
-        worker->steps = NEW_ARRAY(worker->arena, VfStep, 2 * count);
-        worker->step_capacity = 2 * count;
+/* Whether the instruction's fields bear on which bytes the function touches. */
+static bool shapes_accesses(Opcode opcode) {
+    return is_access(opcode) || opcode == ISA_VF_LOOP || opcode == ISA_VF_MASK;
+}
+
+static bool data_steer_accesses(const VfPlan *plan) {
+    uint64_t compared = 0;
+    uint64_t masks_used = 0;
+    for (const VfStep *step = plan->steps; step < plan->steps + plan->count; step++) {
+        if (step->opcode == ISA_VF_GATHER || step->opcode == ISA_VF_SCATTER) {
+            return true;
+        }
+        compared |= step->opcode == ISA_VF_CMP || step->opcode == ISA_VF_CMPS ? step->writes : 0;
+        masks_used |= is_access(step->opcode) ? step->reads : 0;
     }
-    return worker->steps;
+    return (compared & masks_used) != 0;
 }
 
-VfStep *decode_function(VfRun *run) {
+static void decode_plan(VfRun *run, VfPlan *plan) {
     SimCore *core = run->core;
     size_t count = core->function.count;
-    run->steps = reserve_steps(core->block->worker, count + 1);
+    if (count >= plan->capacity) {
+        plan->capacity = plan->capacity + count + 1;
+        plan->issues = NEW_ARRAY(core_arena(core), Issue, plan->capacity);
+        plan->steps = NEW_ARRAY(core_arena(core), VfStep, plan->capacity);
+    }
+    plan->count = count;
     VfStep *loop = NULL;
     int depth = 0;
     for (size_t i = 0; i < count; i++) {
-        VfStep *step = &run->steps[i];
-        core->issue = &core->function.items[i];
+        VfStep *step = &plan->steps[i];
+        plan->issues[i] = core->function.items[i];
+        core->issue = &plan->issues[i];
         decode_step(run, step, core->issue);
         step->loop = loop;
         if (step->opcode == ISA_VF_LOOP) {
@@ -183,5 +211,49 @@ VfStep *decode_function(VfRun *run) {
         core->issue = loop->issue;
         fault(core, "illegal instruction", "has no vf_next");
     }
-    return run->steps + count;
+}
+
+/* The function's place in the code, and every register value that shapes its accesses. */
+static void make_key(VfRun *run) {
+    const SimCore *core = run->core;
+    run->key.count = 0;
+    VEC_PUSH(core_arena(core), &run->key, core->issue->index);
+    VEC_PUSH(core_arena(core), &run->key, (int64_t)core->function.count);
+    for (size_t i = 0; i < core->function.count; i++) {
+        const Issue *issue = &core->function.items[i];
+        uint32_t left = shapes_accesses(issue->instr->opcode) ? issue->instr->registers : 0;
+        for (; left; left &= left - 1) {
+            VEC_PUSH(core_arena(core), &run->key, issue->fields.at[__builtin_ctz(left)]);
+        }
+    }
+}
+
+static void refresh_values(VfRun *run, VfPlan *plan) {
+    for (size_t i = 0; i < plan->count; i++) {
+        const Issue *issue = &run->core->function.items[i];
+        if (issue->instr->registers && !shapes_accesses(issue->instr->opcode)) {
+            plan->issues[i] = *issue;
+            decode_step(run, &plan->steps[i], &plan->issues[i]);
+        }
+    }
+}
+
+VfPlan *plan_function(VfRun *run) {
+    make_key(run);
+    size_t key_bytes = run->key.count * sizeof(int64_t);
+    VfPlan *plan = map_get(&run->plans, run->key.items, key_bytes);
+    if (plan && plan->checked) {
+        refresh_values(run, plan);
+        return plan;
+    }
+    if (!plan && run->planned_steps < MOST_PLANNED_STEPS) {
+        plan = NEW(core_arena(run->core), VfPlan);
+        map_put(&run->plans, run->key.items, key_bytes, plan);
+        run->planned_steps += run->core->function.count + 1;
+    }
+    plan = plan ? plan : &run->spare;
+    decode_plan(run, plan);
+    plan->repeatable = plan != &run->spare && !data_steer_accesses(plan);
+    plan->claims.count = 0;
+    return plan;
 }

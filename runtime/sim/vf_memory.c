@@ -5,14 +5,34 @@
 #include "runtime/sim/vector_function.h"
 
 /* Past this many footprints, an irregular trail is claimed and forgotten. */
-enum { LONGEST_TRAIL = 1024, REMEMBERED_STEPS = 64 };
+enum { LONGEST_TRAIL = 1024, REMEMBERED_STEPS = 64, MOST_CLAIMS_A_STEP = 64 };
+
+static void make_claim(VfRun *run, const VfClaim *made) {
+    run->core->issue = made->step->issue;
+    claim(run->core, run->ub, &made->footprint, made->step->stores ? TOUCH_WRITE : TOUCH_READ);
+}
+
+void repeat_claims(VfRun *run) {
+    bool clean = true;
+    for (size_t i = 0; i < run->plan->claims.count; i++) {
+        const VfClaim *made = &run->plan->claims.items[i];
+        make_claim(run, made);
+        clean = clean && space_is_clean_over(run->ub, &made->footprint);
+    }
+    run->ub_is_clean = clean;
+}
 
 static void claim_trail(VfRun *run, VfStep *step) {
-    run->core->issue = step->issue;
+    VfPlan *plan = run->plan;
     trail_close(core_arena(run->core), &step->trail);
     for (size_t i = 0; i < step->trail.closed.count; i++) {
-        claim(run->core, run->ub, &step->trail.closed.items[i],
-              step->stores ? TOUCH_WRITE : TOUCH_READ);
+        VfClaim made = {step, step->trail.closed.items[i]};
+        make_claim(run, &made);
+        plan->repeatable =
+            plan->repeatable && plan->claims.count < MOST_CLAIMS_A_STEP * plan->count;
+        if (plan->repeatable) {
+            VEC_PUSH(core_arena(run->core), &plan->claims, made);
+        }
     }
     step->trail.closed.count = 0;
 }
@@ -51,8 +71,8 @@ static int data_register(const VfStep *step) {
 }
 
 static bool registers_order(const VfRun *run, const VfStep *earlier, VfStep *later) {
-    uint64_t bit =
-        earlier - run->steps < REMEMBERED_STEPS ? (uint64_t)1 << (earlier - run->steps) : 0;
+    ptrdiff_t number = earlier - run->plan->steps;
+    uint64_t bit = number < REMEMBERED_STEPS ? (uint64_t)1 << number : 0;
     if ((later->ordered_after & bit) || data_register(earlier) == data_register(later) ||
         (!earlier->stores && depends_on(later, earlier))) {
         later->ordered_after |= bit;
@@ -97,7 +117,7 @@ static _Noreturn void fault_address(VfRun *run, const VfStep *step, int64_t addr
 
 /* Checks and records `length` bytes at `offset` from the step's address, and returns their start.
  */
-static inline int64_t touch(VfRun *run, VfStep *step, int64_t address, int64_t offset, int length) {
+static int64_t check_touch(VfRun *run, VfStep *step, int64_t address, int64_t offset, int length) {
     int64_t start = wrapping_add(address, offset);
     Range bytes = {start, wrapping_add(start, length)};
     if ((address & (step->alignment - 1)) || start < 0 || start > run->ub->size - length) {
@@ -120,12 +140,17 @@ static inline int64_t touch(VfRun *run, VfStep *step, int64_t address, int64_t o
     return start;
 }
 
+static inline int64_t touch(VfRun *run, VfStep *step, int64_t address, int64_t offset, int length) {
+    return run->plan->checked ? wrapping_add(address, offset)
+                              : check_touch(run, step, address, offset, length);
+}
+
 static bool lane_is_on(const VfStep *step, int lane) {
     return step->mask->bits.bytes[lane * step->width] & 1U;
 }
 
 /* Advances `lanes` to the next run of lanes that are on; start with {0, 0}. */
-static bool next_run(const VfStep *step, Range *lanes) {
+static inline bool next_run(const VfStep *step, Range *lanes) {
     int lane = (int)lanes->end;
     if (lanes_on(step) != NOT_A_PREFIX) {
         *lanes = (Range){0, lanes_on(step)};
@@ -145,7 +170,7 @@ static bool next_run(const VfStep *step, Range *lanes) {
 /* Adds UB's poison to `in`, which is given some when the first turns up. */
 static void load_poison(const VfRun *run, int64_t at, int length, Vector *buffer, int64_t offset,
                         Lanes *in) {
-    if (!space_is_clean(run->ub, at, length)) {
+    if (!run->ub_is_clean && !space_is_clean(run->ub, at, length)) {
         in->poison = in->poison ? in->poison : memset(buffer->poison, 0, VECTOR_BYTES);
         space_get_poison(run->ub, at, length, buffer->poison + offset);
     }
@@ -196,11 +221,6 @@ void load_register(VfRun *run, VfStep *step) {
             in.bytes = run->ub->bytes + at;
         }
     }
-    if (lanes_on(step) * step->size == VECTOR_BYTES && !in.poison) {
-        run->kernels->to_f32[ELEM_F32](run->registers[step->dst].bytes, in.bytes, VECTOR_BYTES / 4);
-        run->tainted &= ~step->writes;
-        return;
-    }
     Vector spread;
     commit_lanes(run, step, resize_lanes(run, step, &spread, in, step->width, step->size));
 }
@@ -216,11 +236,14 @@ static Lanes lanes_to_store(const VfRun *run, const VfStep *step, Vector *buffer
 
 static inline void store_bytes(VfRun *run, int64_t at, Lanes lanes, int64_t offset, int length) {
     if (length == VECTOR_BYTES) {
-        run->kernels->to_f32[ELEM_F32](run->ub->bytes + at, lanes.bytes, VECTOR_BYTES / 4);
+        copy_register(run, run->ub->bytes + at, lanes.bytes);
     } else {
         memcpy(run->ub->bytes + at, lanes.bytes + offset, (size_t)length);
     }
-    space_set_poison(run->ub, at, length, lanes.poison ? lanes.poison + offset : NULL);
+    run->ub_is_clean = run->ub_is_clean && !lanes.poison;
+    if (!run->ub_is_clean) {
+        space_set_poison(run->ub, at, length, lanes.poison ? lanes.poison + offset : NULL);
+    }
 }
 
 void store_register(VfRun *run, VfStep *step) {

@@ -154,6 +154,13 @@ WIDTH_KERNELS(I8)
 WIDTH_KERNELS(I16)
 WIDTH_KERNELS(I32)
 
+KERNEL static void copy_vector(void *dst, const void *src) {
+#pragma GCC unroll 16
+    for (size_t i = 0; i < VECTOR_BYTES / 4; i += LANES) {
+        store_I32(dst, i, load_I32(src, i));
+    }
+}
+
 KERNEL static void round_lanes(float *dst, const float *src, size_t lanes, Rounding rounding) {
     for (size_t i = 0; i < lanes; i += LANES) {
         store_F32(dst, i, round_whole(load_F32(src, i), rounding));
@@ -252,6 +259,7 @@ static const Kernels kernels = {
     .blend = {blend_I8, blend_I16, blend_I32},
     .round = round_lanes,
     .fold = {fold_sum, fold_sum_f16, fold_max, fold_min},
+    .copy_vector = copy_vector,
     .multiply = multiply,
 };
 // clang-format on

@@ -82,6 +82,7 @@ typedef struct Kernels {
     void (*round)(float *dst, const float *src, size_t lanes, Rounding rounding);
     /* Combines neighbours, `levels` times over. 2 * LANE_GROUP values past `count` may be read. */
     void (*fold[FOLD_COUNT])(float *values, size_t count, int levels);
+    void (*copy_vector)(void *dst, const void *src); /* VECTOR_BYTES */
     void (*multiply)(const Product *product);
 } Kernels;
 
