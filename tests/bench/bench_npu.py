@@ -1,0 +1,146 @@
+"""Times the examples on the simulator, and prints Markdown tables.
+
+    bench_npu.py [BUILD_DIR] [--only TABLE...]
+
+Each kernel is an example with its tile sizes taken out and its dimensions fixed by -D. All times
+are simulated, so they are the same on every machine. tests/python/test_npu_speed.py checks the
+results of the same kernels.
+"""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+from npu_cases import A2, A5, CASES, ROOT, TARGETS, Report, Sizes, cube, fixed, time_large
+
+sys.path.insert(0, str(ROOT / "tests" / "silicon"))
+from run import simulate_rows
+
+Row = Sequence[str]
+
+# An example, a part, and the rows of tests/silicon that are its fastest published schedules.
+CONTESTS = (
+    ("add", "910B1", ["add-2201-c6"]),
+    ("add", "950PR", ["add-3510-capi4"]),
+    ("gelu", "950PR", ["gelu-3510-c2"]),
+    ("matmul", "910B1", ["mm-hl-2201-c8"]),
+    ("matmul", "950PR", ["mm-hl-3510-c8", "mm-basic-3510-s1"]),
+    ("matmul_gelu", "910B1", ["mmgelu-2201-gm"]),
+    ("matmul_gelu", "950PR", ["mmgelu-3510-ub"]),
+    ("flash_attention", "910B2", ["fa-pto-2201-8192"]),
+)
+PARTS = {A2: "910B1", A5: "950PR"}
+STREAMS = ("gelu", "softmax", "layernorm", "transpose")
+STREAMED_BYTES = 512 << 20  # each of these, like the copy, reads 256 MiB and writes as much
+TUNED: dict[str, Sizes] = {
+    "gelu": {"N": 1 << 22},
+    "softmax": {"M": 4096, "N": 1024},
+    "layernorm": {"M": 4096, "N": 1024},
+    "transpose": {"M": 2048, "N": 2048},
+    "matmul": cube(1024),
+    "matmul_gelu": cube(1024),
+    "flash_attention": {"H": 4, "S": 1024},
+}
+
+
+@cache
+def timed(program: Path, name: str, part: str) -> Report:
+    target = A5 if part == PARTS[A5] else A2
+    return time_large(program, CASES[name], f"-march={target}", f"-mcpu={part}")
+
+
+def describe(sizes: Sizes) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in sizes.items())
+
+
+def hand_tuned(program: Path) -> Iterator[Row]:
+    """Against the best published schedules, in microseconds."""
+    yield "Kernel", "Part", "npucc", "By hand, simulated", "Ratio", "By hand, on a device", "Ratio"
+    for name, part, rows in CONTESTS:
+        ours = timed(program, name, part)["time_us"]
+        tasks = [result.task for result in simulate_rows(program, rows) if result.task]
+        rivals = min(task.simulated for task in tasks), min(task.published for task in tasks)
+        cells = [cell for rival in rivals for cell in (f"{rival:.1f}", f"{ours / rival:.2f}")]
+        yield name, part, f"{ours:.1f}", *cells
+
+
+def bandwidth(program: Path) -> Iterator[Row]:
+    """Tensor bytes read and written per second, as a share of a plain copy's."""
+    yield "Kernel", *TARGETS
+    rates = {
+        (name, part): STREAMED_BYTES / timed(program, name, part)["time_us"]
+        for name in ("copy", *STREAMS)
+        for part in PARTS.values()
+    }
+    yield "copy", *(f"{rates['copy', part] / 1e3:.0f} GB/s" for part in PARTS.values())
+    for name in STREAMS:
+        yield name, *(f"{rates[name, part] / rates['copy', part]:.0%}" for part in PARTS.values())
+
+
+def roofline(program: Path) -> Iterator[Row]:
+    """Every example against its roofline, in microseconds."""
+    columns = ("Roofline", "Ratio", "Bound by")
+    yield "Kernel", "Size", *(cell for target in TARGETS for cell in (target, *columns))
+
+    def row(name: str) -> Row:
+        cells = [name, describe(CASES[name].large)]
+        for part in PARTS.values():
+            report = timed(program, name, part)
+            time, least = report["time_us"], report["roofline_us"]
+            cells += f"{time:.1f}", f"{least:.1f}", f"{time / least:.2f}", report["bound"]["by"]
+        return cells
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        yield from pool.map(row, CASES)
+
+
+def default_and_best(program: Path, name: str, target: str) -> tuple[float, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder, f"{name}.tile")
+        source.write_text(CASES[name].source())
+        options = [f"-march={target}", *fixed(TUNED[name]), "--no-check", "--trials=60"]
+        table = subprocess.check_output([program, "tune", source, *options], text=True)
+    ranks = re.findall(r"(?m)^ *\d+ +([\d.]+) .*?(\(default\))?$", table)
+    return next(float(time) for time, default in ranks if default), float(ranks[0][0])
+
+
+def tuned(program: Path) -> Iterator[Row]:
+    """The compiler's tile sizes against the best that `npucc tune` finds, in microseconds."""
+    yield "Kernel", "Size", *(cell for target in TARGETS for cell in (target, "Tuned", "Ratio"))
+    for name, sizes in TUNED.items():
+        cells = [name, describe(sizes)]
+        for target in TARGETS:
+            default, best = default_and_best(program, name, target)
+            cells += f"{default:.1f}", f"{best:.1f}", f"{default / best:.2f}"
+        yield cells
+
+
+def print_table(rows: Iterator[Row]) -> None:
+    header = next(rows)
+    print("|", " | ".join(header), "|")
+    print("|", " | ".join("---" for _ in header), "|")
+    for row in rows:
+        print("|", " | ".join(row), "|", flush=True)
+
+
+def main() -> None:
+    tables = {table.__name__: table for table in (hand_tuned, bandwidth, roofline, tuned)}
+    parser = argparse.ArgumentParser(description="Times the examples on the simulator.")
+    build = os.environ.get("NPUCC_BUILD_DIR", ROOT / "build")
+    parser.add_argument("build", nargs="?", type=Path, default=build)
+    parser.add_argument("--only", nargs="+", choices=tables, default=list(tables))
+    arguments = parser.parse_args()
+    for name in arguments.only:
+        print(f"\n{tables[name].__doc__}\n")
+        print_table(tables[name](arguments.build / "bin" / "npucc"))
+
+
+if __name__ == "__main__":
+    main()
