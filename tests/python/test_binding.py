@@ -14,12 +14,11 @@ import numpy as np
 import pytest
 from conftest import BUILD, EXAMPLES, ROOT, SANITIZED, TARGETS
 
-if SANITIZED:
-    pytest.skip("Python cannot load a sanitized library", allow_module_level=True)
+pytestmark = pytest.mark.skipif(SANITIZED, reason="Python cannot load a sanitized library")
 
 os.environ["NPUCC_LIBRARY"] = str(BUILD / "lib" / "libnpucc.so")
 sys.path.insert(0, str(ROOT / "runtime" / "python"))
-npucc = importlib.import_module("npucc")
+npucc = None if SANITIZED else importlib.import_module("npucc")
 
 SAXPY = EXAMPLES / "cmake-project" / "saxpy.tile"
 DOUBLE = """
