@@ -232,9 +232,14 @@ bool plan_holds_strip(const Buffer *buffer) {
     return buffer->only_group && buffer->only_group->strip;
 }
 
+static int64_t slot_bytes(const Plan *plan) {
+    int64_t slots = plan->is_long ? plan->function->value_count : 0;
+    return round_up(slots * SCALAR_SLOT_BYTES, LINE_BYTES);
+}
+
 int64_t plan_scratch_bytes(const Plan *plan, const Op *parallel) {
     const int64_t *bytes = map_get_pointer(&plan->scratch_bytes, parallel);
-    return bytes ? *bytes : 0;
+    return bytes ? *bytes : slot_bytes(plan);
 }
 
 /* Sets the strides and gives the size in bytes, or something past the limit. */
@@ -285,7 +290,7 @@ static int64_t grow_scratch(Plan *plan, const Op *parallel, int64_t bytes) {
     int64_t *total = map_get_pointer(&plan->scratch_bytes, parallel);
     if (!total) {
         total = NEW(plan->arena, int64_t);
-        *total = 2 * LINE_BYTES; /* slack at either end */
+        *total = slot_bytes(plan) + 2 * LINE_BYTES; /* with slack at either end of the buffers */
         map_put_pointer(&plan->scratch_bytes, parallel, total);
     }
     *total += bytes;

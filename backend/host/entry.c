@@ -24,6 +24,7 @@ void lower_free(Lowering *l, Node *memory) {
 }
 
 void lower_declare_buffers(Lowering *l, const Op *parallel, Node *scratch) {
+    l->slots = l->plan->is_long ? scratch : NULL;
     for (size_t i = 0; i < l->plan->buffers.count; i++) {
         const Buffer *buffer = l->plan->buffers.items[i];
         if (buffer->parallel == parallel && plan_in_memory(buffer)) {
@@ -239,6 +240,7 @@ bool host_lower(Arena *arena, const Function *function, const LowerOptions *opti
                   .plan = &plan,
                   .cpu = &options->cpu,
                   .kernel = kernel,
+                  .parts = &(Map){.arena = arena},
                   .check_codes = {.arena = arena},
                   .values = NEW_ARRAY(arena, Node *, plan.function->value_count),
                   .tensors = NEW_ARRAY(arena, TensorLayout, function->params.count),

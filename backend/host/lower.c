@@ -4,7 +4,7 @@
 
 Node *lower_scalar(Lowering *l, const Value *value) {
     if (!value_is_const(value)) {
-        return l->values[value->id];
+        return lower_recall(l, value);
     }
     if (value->type.kind == TYPE_FLOAT) {
         return loop_float(l->b, value->real);
@@ -196,13 +196,10 @@ static void lower_op(Lowering *l, const Op *op) {
     }
 }
 
-void lower_block(Lowering *l, const Block *block) {
-    const StepList *steps = map_get_pointer(&l->plan->steps, block);
-    for (size_t i = 0; i < steps->count; i++) {
-        if (steps->items[i].group) {
-            lower_group(l, steps->items[i].group);
-        } else {
-            lower_op(l, steps->items[i].task->op);
-        }
+void lower_step(Lowering *l, const Step *step) {
+    if (step->group) {
+        lower_group(l, step->group);
+    } else {
+        lower_op(l, step->task->op);
     }
 }

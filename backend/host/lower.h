@@ -58,6 +58,8 @@ typedef struct Lowering {
     Node **buffers;        /* by index */
     Panels *panels;        /* by buffer index */
     Node *fault, *printer; /* NULL unless in process */
+    Node *slots;           /* for scalars, by value id; NULL unless the function is long */
+    Map *parts;            /* the routines that have ended */
     bool in_team, streamed;
     Node *strip_start, *strip_end; /* NULL unless a group is running strip by strip */
 } Lowering;
@@ -87,7 +89,12 @@ void lower_check(Lowering *l, Node *condition, Check check, size_t count, Node *
 Node *lower_checked_product(Lowering *l, size_t count, Node *const *factors, float limit,
                             Check check);
 Node *lower_trip_count(Lowering *l, Node *lo, Node *hi, Node *step);
+void lower_step(Lowering *l, const Step *step);
+
+/* parts.c */
 void lower_block(Lowering *l, const Block *block);
+/* A scalar that has been lowered, here or in an earlier part. */
+Node *lower_recall(Lowering *l, const Value *value);
 
 /* entry.c */
 Node *lower_allocate(Lowering *l, Node *bytes, const char *name);

@@ -12,6 +12,7 @@
 enum {
     PRODUCT_ROWS = 6, /* that the micro-kernel computes at once */
     LINE_BYTES = 64,
+    SCALAR_SLOT_BYTES = 8,
 };
 
 typedef struct Task Task;
@@ -99,6 +100,7 @@ typedef struct Plan {
     Arena *arena;
     const HostCpu *cpu;
     bool no_fusion;
+    bool is_long; /* it is lowered in parts, and scratch memory starts with a slot for each value */
     /* A private copy. A matmul's right operand is packed, and a third operand is a copy that the
      * product is added to. A carried tile enters and leaves each body through a copy. */
     Function *function;

@@ -8,13 +8,13 @@
 #include "ir/builder.h"
 #include "support/numeric.h"
 
-enum { MOST_UNROLLED_OPS = 400, MOST_UNROLLED_TRIPS = 9 };
+enum { MOST_UNROLLED_OPS = 400, MOST_UNROLLED_TRIPS = 9, MOST_OPS_IN_ONE_PIECE = 400 };
 
 typedef struct Preparation {
     Function *function;
     Arena *arena;
     ValueList copies, packs;
-    Map packed; /* operand -> its packed form */
+    Map packed; /* (operand, whether as floats) -> its packed form */
 } Preparation;
 
 int plan_vector_axis(const Type *type) {
@@ -137,26 +137,51 @@ static void absorb_product(Preparation *p, Op *add, const uint32_t *uses) {
     }
 }
 
-static Value *pack(Preparation *p, Op *product) {
-    Value *operand = op_operand(product, 1);
-    Value *packed = map_get_pointer(&p->packed, operand);
-    if (packed) {
-        return packed;
-    }
+/* Before the product, but outside the loops and branches that the operand is outside of. */
+static Builder builder_for_operand(const Preparation *p, Op *product, const Value *operand) {
     Op *user = product;
     while (user->block != value_block(p->function, operand)) {
         user = user->block->parent;
     }
     Builder b = builder_before(p->function, user);
     b.loc = product->loc;
+    return b;
+}
+
+/* Floats multiply several times faster than integers, and hold a sum of up to 2^10 products of
+ * two i8 exactly. */
+static bool multiplies_as_floats(const Op *product) {
+    const Type *left = &op_operand(product, 0)->type;
+    return left->elem == ELEM_I8 && axis_capacity(left->axes[1]) <= 1024;
+}
+
+static Value *pack(Preparation *p, Op *product, bool as_floats) {
+    Value *operand = op_operand(product, 1);
+    const void *key[] = {operand, as_floats ? p : NULL};
+    Value *packed = map_get(&p->packed, (const void *)key, sizeof key);
+    if (packed) {
+        return packed;
+    }
+    Builder b = builder_for_operand(p, product, operand);
     Op *transpose = value_producer(operand, OP_TRANSPOSE);
-    packed = transpose && plan_moves_elements(transpose)
-                 ? build_value(&b, OP_TRANSPOSE, operand->type, 1, transpose->operands.items)
-                 : build_value(&b, OP_BROADCAST, operand->type, 1, &operand);
+    bool transposes = transpose && plan_moves_elements(transpose);
+    Value *source = transposes ? op_operand(transpose, 0) : operand;
+    source = as_floats ? build_cast(&b, source, ELEM_F32) : source;
+    packed = build_value(&b, transposes ? OP_TRANSPOSE : OP_BROADCAST,
+                         type_with_elem(operand->type, source->type.elem), 1, &source);
     packed->name = "packed";
-    map_put_pointer(&p->packed, operand, packed);
+    map_put(&p->packed, (const void *)key, sizeof key, packed);
     VEC_PUSH(p->arena, &p->packs, packed);
     return packed;
+}
+
+static void prepare_operands(Preparation *p, Op *product) {
+    bool as_floats = multiplies_as_floats(product);
+    product->operands.items[1] = pack(p, product, as_floats);
+    if (as_floats) {
+        Builder b = builder_for_operand(p, product, op_operand(product, 0));
+        product->operands.items[0] = build_cast(&b, op_operand(product, 0), ELEM_F32);
+    }
 }
 
 static void copy_carried(Preparation *p, Op *op, size_t first, const ValueList *results) {
@@ -199,7 +224,7 @@ void plan_prepare(Plan *plan, const Function *function) {
     }
     FOR_EACH_NESTED_OP (op, copy->body) {
         if (op->kind == OP_MATMUL) {
-            op->operands.items[1] = pack(&p, op);
+            prepare_operands(&p, op);
         } else if (op->kind == OP_FOR) {
             copy_carried(&p, op, 3, &op->results);
         } else if (op->kind == OP_YIELD) {
@@ -207,6 +232,7 @@ void plan_prepare(Plan *plan, const Function *function) {
         }
     }
     plan->function = copy;
+    plan->is_long = copy->op_count > MOST_OPS_IN_ONE_PIECE;
     plan->uses = function_count_uses(copy, plan->arena);
     drop_unused_tiles(copy->body, plan->uses);
     plan->tiles = NEW_ARRAY(plan->arena, Tile, copy->value_count);

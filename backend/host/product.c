@@ -41,7 +41,7 @@ static void write_sums(LoopBuilder *b, const Accumulators *block, Node *result, 
         Node *line = loop_offset(b, result, loop_with(b, NODE_MUL, stride, row));
         for (int v = 0; v < block->vectors; v++) {
             Node *address = loop_element(b, line, v * block->lanes);
-            Node *sum = loop_get(b, block->sums[row][v]);
+            Node *sum = loop_convert(b, loop_get(b, block->sums[row][v]), result->type.lane);
             if (adds) {
                 sum = loop_wrapping(b, NODE_ADD, loop_load(b, address, block->lanes), sum);
             }
@@ -50,10 +50,14 @@ static void write_sums(LoopBuilder *b, const Accumulators *block, Node *result, 
     }
 }
 
-static Routine *micro_kernel(const Lowering *l, Lane lane, int width, bool adds) {
+static Routine *micro_kernel(const Lowering *l, const Op *product, int width) {
     LoopModule *module = l->b->module;
-    const char *name = arena_printf(l->arena, "%s_%s_%dx%d", adds ? "add_product" : "product",
-                                    node_type_name(l->arena, scalar_of(lane)), PRODUCT_ROWS, width);
+    Lane lane = host_register_lane(op_operand(product, 0)->type.elem);
+    Lane result_lane = host_register_lane(op_result(product)->type.elem);
+    bool adds = product->operands.count == 3;
+    const char *name = arena_printf(l->arena, "%s_%s%s_%dx%d", adds ? "add_product" : "product",
+                                    node_type_name(l->arena, scalar_of(lane)),
+                                    lane == result_lane ? "" : "_as_i32", PRODUCT_ROWS, width);
     Routine *known = loop_find_routine(module, name);
     if (known) {
         return known;
@@ -67,7 +71,7 @@ static Routine *micro_kernel(const Lowering *l, Lane lane, int width, bool adds)
     Node *panel = loop_param(b, pointer_to(lane, true), "panel");
     Node *panel_stride = loop_param(b, scalar_of(LANE_I64), "panel_stride");
     Node *depth = loop_param(b, scalar_of(LANE_I64), "depth");
-    Node *result = loop_param(b, pointer_to(lane, false), "result");
+    Node *result = loop_param(b, pointer_to(result_lane, false), "result");
     Node *result_stride = loop_param(b, scalar_of(LANE_I64), "result_stride");
 
     Accumulators block = {.vectors = width / l->cpu->lanes, .lanes = l->cpu->lanes};
@@ -98,18 +102,16 @@ static Node *panel_at(Lowering *l, const Buffer *packed, Node *column) {
 static void call_micro_kernel(Lowering *l, const Task *task, int width, Node *columns_left,
                               Node *const *arguments, size_t count) {
     LoopBuilder *b = l->b;
-    Lane lane = host_register_lane(op_result(task->op)->type.elem);
-    bool adds = task->op->operands.count == 3;
     int half = width / l->cpu->lanes / 2 * l->cpu->lanes;
     const Value *columns = task->domain->axes[1];
     int64_t last = value_is_const(columns) ? columns->integer % width : 1;
     bool narrows = half >= 2 * l->cpu->lanes && last > 0 && last <= half;
     if (narrows) {
         loop_open_if(b, loop_with(b, NODE_LE, columns_left, half));
-        loop_call(b, micro_kernel(l, lane, half, adds), count, arguments);
+        loop_call(b, micro_kernel(l, task->op, half), count, arguments);
         loop_open_else(b);
     }
-    loop_call(b, micro_kernel(l, lane, width, adds), count, arguments);
+    loop_call(b, micro_kernel(l, task->op, width), count, arguments);
     lower_close_axes(l, narrows);
 }
 
@@ -184,7 +186,7 @@ void lower_open_pack(Lowering *l, const Task *task) {
     *panels = (Panels){l->buffers[packed->index], loop_index(b, width),
                        loop_index(b, packed->panel_stride / width)};
     Node *as_it_is = loop_int(b, LANE_BOOL, false);
-    if (copies_constant_rows(l, task)) {
+    if (copies_constant_rows(l, task) && !l->plan->is_long) {
         View view = lower_view(l, op_operand(task->op, 0));
         Node *rest = loop_with(b, NODE_REM, lower_scalar(l, task->domain->axes[1]), width);
         as_it_is = loop_binary(b, NODE_AND, loop_with(b, NODE_EQ, rest, 0),
