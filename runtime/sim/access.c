@@ -1,6 +1,13 @@
 #include "runtime/sim/access.h"
 
-enum { MOVE_CHUNK = 1024, UPDATE_BYTES_KEPT = 1 << 20, SMALL_TILE_FRACTALS = 10 };
+enum {
+    MOVE_CHUNK = 1024,
+    UPDATE_BYTES_KEPT = 1 << 20,
+    SMALL_TILE_FRACTALS = 10,
+    /* Long runs into a tensor too large for the host's caches go around them. */
+    LEAST_STREAMED_TENSOR = 16 << 20,
+    LEAST_STREAMED_RUN = 2048,
+};
 
 static Space *block_space(Block *block, Memory slot, Memory memory) {
     if (!block->spaces[slot]) {
@@ -263,8 +270,7 @@ static void deliver_atomic(SimCore *core, Place target, const Payload *payload) 
     }
     if (is_output(target.space)) {
         Range all = {target.at, target.at + payload->length};
-        int64_t first =
-            target.space->written ? bits_find(target.space->written, all, false) : all.end;
+        int64_t first = tensor_find(target.space, all, false);
         if (first < all.end) {
             note_poison(core, target, (Range){first - target.at, first - target.at + size},
                         (Place){0}, "atomically updates, with no earlier store,");
@@ -301,7 +307,12 @@ void deliver(SimCore *core, Place target, const Payload *payload) {
         deliver_atomic(core, target, payload);
         return;
     }
-    memmove(place_bytes(target), payload->bytes, (size_t)payload->length);
+    if (target.space->param && target.space->size >= LEAST_STREAMED_TENSOR &&
+        payload->length >= LEAST_STREAMED_RUN) {
+        stream_bytes(place_bytes(target), payload->bytes, (size_t)payload->length);
+    } else {
+        memmove(place_bytes(target), payload->bytes, (size_t)payload->length);
+    }
     space_set_poison(target.space, target.at, payload->length, poison);
 }
 

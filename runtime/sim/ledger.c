@@ -90,6 +90,7 @@ void ledger_add(Arena *arena, Ledger *ledger, const Touch *touch) {
     }
     VEC_PUSH(arena, &log->touches, *touch);
     set_hull(log->touches.items, log->touches.count);
+    ledger->latest_ticks[writes][touch->agent] = touch->tick;
     ledger->agents[writes] |= 1U << touch->agent;
 }
 
@@ -100,7 +101,8 @@ bool ledger_find(const Ledger *ledger, const Touch *touch, const Clock *clock, T
         for (uint32_t agents = ledger->agents[writes]; agents; agents &= agents - 1) {
             int agent = __builtin_ctz(agents);
             const TouchLog *log = &ledger->logs[writes][agent];
-            size_t n = log->touches.count;
+            size_t n =
+                ledger->latest_ticks[writes][agent] > clock->ticks[agent] ? log->touches.count : 0;
             while (n > 0 && log->touches.items[n - 1].tick > clock->ticks[agent]) {
                 const Touch *other = &log->touches.items[n - 1];
                 if (!ranges_meet(other->hull, touch->where.bounds)) {

@@ -53,7 +53,8 @@ typedef struct TouchLog {
 
 typedef struct Ledger {
     TouchLog logs[2][AGENT_COUNT]; /* reads, then all other kinds */
-    uint32_t agents[2];            /* a bit per log that is not empty */
+    uint32_t latest_ticks[2][AGENT_COUNT];
+    uint32_t agents[2]; /* a bit per log that is not empty */
 } Ledger;
 
 void ledger_clear(Ledger *ledger);

@@ -24,6 +24,9 @@ enum {
     MAX_WORKERS = 72
 };
 
+/* Of a progress bar; timing takes the rest. */
+#define VALUES_SHARE 0.9
+
 typedef struct Block Block;
 typedef struct Machine Machine;
 typedef struct Channel Channel;
@@ -98,7 +101,8 @@ typedef enum {
 typedef struct Worker {
     Machine *machine;
     Arena *arena;
-    jmp_buf escape; /* taken by a fault, and when memory runs out */
+    bool reports_progress; /* as only the caller's own thread does */
+    jmp_buf escape;        /* taken by a fault, and when memory runs out */
     Space *free_spaces[MEMORY_COUNT], *spaces;
     uint8_t *temporaries[TEMPORARY_COUNT];
     size_t temporary_bytes[TEMPORARY_COUNT];
@@ -159,6 +163,7 @@ struct Machine {
     /* For each all-core sync, a clock for each block: its work that was over by then. */
     VEC(Clock *) syncs[SYNC_KINDS];
     DumpPoint dump;
+    double progress;
 
     pthread_mutex_t lock;
     pthread_cond_t block_done;

@@ -200,10 +200,10 @@ static bool read_as_scalar(const Strided *operand, int64_t repeat, uint8_t group
     return memcmp(group, block, BLOCK_BYTES) == 0;
 }
 
-/* The common case: no poison, every lane on, and results written straight to UB. */
+/* The common case: no poison, whole groups of lanes on, and results written straight to UB. */
 static void compute_in_place(const Repeats *r, const Selection *selection) {
     const Strided *second = r->source_count == 2 ? &r->sources[1] : NULL;
-    bool dense = is_dense(r->dst) && is_dense(&r->sources[0]);
+    bool dense = selection_is_full(selection) && is_dense(r->dst) && is_dense(&r->sources[0]);
     int64_t end = selection->first + selection->repeats;
     for (int64_t i = selection->first, at_once = 1; i < end; i += at_once) {
         Vector a;
@@ -212,8 +212,24 @@ static void compute_in_place(const Repeats *r, const Selection *selection) {
         bool steady = !second || (scalar ? second->fields.repeat_pitch == 0 : is_dense(second));
         at_once = dense && steady ? end - i : 1;
         compute(r, strided_bytes(r->dst, i), strided_read(&r->sources[0], i, &a).bytes,
-                scalar ? b.bytes : second_operand(r, i, &b).bytes, (size_t)(at_once * r->lanes),
-                second && !scalar);
+                scalar ? b.bytes : second_operand(r, i, &b).bytes,
+                (size_t)(at_once * selection->runs[0].count), second && !scalar);
+    }
+}
+
+static bool is_whole_groups(const Selection *selection) {
+    return selection->run_count == 1 && selection->runs[0].first == 0 &&
+           selection->runs[0].count % LANE_GROUP == 0;
+}
+
+static void fill_in_place(const Repeats *r) {
+    uint32_t bits = 0;
+    memcpy(&bits, r->value.bytes, sizeof bits);
+    for (int i = 0; i < r->dst->footprint_count; i++) {
+        const Footprint *area = &r->dst->footprints[i];
+        FOR_EACH_RUN(at, area) {
+            fill_elements(r->dst->place.space->bytes + at, (size_t)area->length, bits, sizeof bits);
+        }
     }
 }
 
@@ -328,7 +344,9 @@ static void run_selection(Repeats *r, const Selection *selection) {
     bool clean = open_operands(r, selection);
     if (r->format == FORMAT_ID_reduce) {
         reduce(r, selection);
-    } else if (clean && is_element_wise(r) && selection_is_full(selection) &&
+    } else if (clean && r->opcode == ISA_VDUP) {
+        fill_in_place(r);
+    } else if (clean && is_element_wise(r) && is_whole_groups(selection) &&
                strided_is_flat(r->dst)) {
         compute_in_place(r, selection);
     } else {

@@ -1,4 +1,5 @@
 /* A launch: sets up the machine, runs its rounds, and reports how it ended. */
+#include "runtime/sim/early_timing.h"
 #include "runtime/sim/fault.h"
 
 #include <omp.h>
@@ -13,6 +14,8 @@ typedef struct Launch {
     int64_t tensor_bytes;
     jmp_buf exhausted;
     Fault fault;
+    Arena *timing_arena;
+    EarlyTiming early;
 } Launch;
 
 static bool bind_tensors(Launch *launch, Diagnostics *diags) {
@@ -38,6 +41,10 @@ static bool bind_tensors(Launch *launch, Diagnostics *diags) {
         }
         if (param->kind == PARAM_WORKSPACE || param->kind == PARAM_OUT) {
             tensor->written = NEW_ARRAY(machine->arena, uint64_t, (size_t)tensor->size / 64 + 1);
+        }
+        if (param->kind == PARAM_OUT) {
+            tensor->filled_pages =
+                NEW_ARRAY(machine->arena, bool, (size_t)tensor->size / TENSOR_PAGE_BYTES + 1);
         }
     }
     const Part *part = machine->program->part;
@@ -65,6 +72,7 @@ static void create_blocks_and_workers(Launch *launch) {
     for (int i = 0; i < threads; i++) {
         Worker *worker = &launch->workers[i];
         worker->machine = machine;
+        worker->reports_progress = i == 0;
         worker->arena = arena_open_scratch(machine->arena);
         worker->arena->on_exhausted = &worker->escape;
         worker->update_bytes.arena = worker->arena;
@@ -145,16 +153,16 @@ static void run_rounds(Launch *launch) {
 }
 
 static void warn_of_unwritten(const Machine *machine, const Space *tensor, Diagnostics *diags) {
-    int64_t first = bits_find(tensor->written, (Range){0, tensor->size}, false);
+    int64_t first = tensor_find(tensor, (Range){0, tensor->size}, false);
     if (first == tensor->size) {
         return;
     }
     int size = elem_bytes(tensor->param->elem);
     int64_t count = 0;
     for (int64_t at = first; at < tensor->size;) {
-        int64_t end = round_up(bits_find(tensor->written, (Range){at, tensor->size}, true), size);
+        int64_t end = round_up(tensor_find(tensor, (Range){at, tensor->size}, true), size);
         count += end / size - at / size;
-        at = bits_find(tensor->written, (Range){end, tensor->size}, false);
+        at = tensor_find(tensor, (Range){end, tensor->size}, false);
     }
     diag_warning(diags, tensor->param->loc,
                  "%" PRId64 " of the %" PRId64
@@ -204,6 +212,9 @@ static LoadLog *compute_values(Launch *launch) {
         return NULL;
     }
     create_blocks_and_workers(launch);
+    if (launch->worker_count > 1) {
+        early_timing_start(&launch->early, machine, launch->timing_arena);
+    }
     run_rounds(launch);
     if (launch->fault.kind != FAULT_NONE) {
         return NULL;
@@ -219,6 +230,7 @@ static LoadLog *simulate(Launch *launch, Diagnostics *diags) {
     pthread_mutex_init(&machine->lock, NULL);
     pthread_cond_init(&machine->block_done, NULL);
     LoadLog *logs = compute_values(launch);
+    early_timing_finish(&launch->early);
     pthread_cond_destroy(&machine->block_done);
     pthread_mutex_destroy(&machine->lock);
     for (int i = 0; i < launch->worker_count; i++) {
@@ -234,6 +246,22 @@ static LoadLog *simulate(Launch *launch, Diagnostics *diags) {
     return logs;
 }
 
+static void show_timing_progress(void *user, double fraction) {
+    const Machine *machine = user;
+    const TimingOptions *options = &machine->options->timing;
+    options->progress(options->user, machine->progress + (1 - machine->progress) * fraction);
+}
+
+static bool time_launch(Arena *arena, Machine *machine, const LoadLog *logs, Timing *result,
+                        Diagnostics *diags) {
+    const TimingOptions *given = &machine->options->timing;
+    TimingOptions options = *given;
+    options.progress = given->progress ? show_timing_progress : NULL;
+    options.user = machine;
+    return timing_run(arena, machine->program, machine->arguments, machine->block_count,
+                      machine->budget, logs, &options, result, diags);
+}
+
 bool sim_run(Arena *arena, const Program *program, const Argument *arguments,
              const SimOptions *options, Timing *result, Diagnostics *diags) {
     const Part *part = program->part;
@@ -247,7 +275,8 @@ bool sim_run(Arena *arena, const Program *program, const Argument *arguments,
     Source callers_source = diags->source;
     diags->source = program->source;
     *result = (Timing){.blocks = blocks};
-    Launch launch = {.machine = {.arena = arena_open_scratch(arena),
+    Launch launch = {.timing_arena = arena_open_scratch(arena),
+                     .machine = {.arena = arena_open_scratch(arena),
                                  .program = program,
                                  .arch = part->arch,
                                  .arguments = arguments,
@@ -266,9 +295,12 @@ bool sim_run(Arena *arena, const Program *program, const Argument *arguments,
         logs = simulate(&launch, diags);
         ok = logs != NULL;
     }
-    if (ok && !options->skip_timing) {
-        ok = timing_run(arena, program, arguments, blocks, budget, logs, &options->timing, result,
-                        diags);
+    if (ok && launch.early.succeeded) {
+        *result = launch.early.result;
+    } else {
+        arena_close_scratch(launch.timing_arena);
+        ok = ok &&
+             (options->skip_timing || time_launch(arena, &launch.machine, logs, result, diags));
     }
     arena_close_scratch(launch.machine.arena);
     diags->source = callers_source;

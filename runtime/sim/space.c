@@ -89,6 +89,38 @@ int64_t bits_find(const uint64_t *words, Range range, bool value) {
     return range.end;
 }
 
+int64_t tensor_find(const Space *tensor, Range range, bool written) {
+    if (!tensor->written) {
+        return written ? range.start : range.end;
+    }
+    if (!tensor->filled_pages) {
+        return bits_find(tensor->written, range, written);
+    }
+    while (range.start < range.end) {
+        int64_t end = int_min(range.end, (range.start | (TENSOR_PAGE_BYTES - 1)) + 1);
+        int64_t found = written ? range.start : end;
+        if (!tensor->filled_pages[range.start / TENSOR_PAGE_BYTES]) {
+            found = bits_find(tensor->written, (Range){range.start, end}, written);
+        }
+        if (found < end) {
+            return found;
+        }
+        range.start = end;
+    }
+    return range.end;
+}
+
+static void mark_tensor(Space *tensor, Range range, bool poisoned) {
+    int64_t first = (range.start + TENSOR_PAGE_BYTES - 1) / TENSOR_PAGE_BYTES;
+    int64_t last = range.end / TENSOR_PAGE_BYTES;
+    if (tensor->filled_pages && first < last) {
+        memset(tensor->filled_pages + first, true, (size_t)(last - first));
+        bits_fill(tensor->written, (Range){range.start, first * TENSOR_PAGE_BYTES}, true);
+        range.start = last * TENSOR_PAGE_BYTES;
+    }
+    bits_fill(tensor->written, range, !poisoned);
+}
+
 /* The bytes from `at` to the end of its block, or to `end`. */
 static int64_t in_block(int64_t at, int64_t end) {
     return int_min(end, (at | (BLOCK_BYTES - 1)) + 1) - at;
@@ -110,7 +142,7 @@ static inline bool blocks_are_clean(const Space *space, Range range) {
 bool space_is_clean(const Space *space, int64_t start, int64_t length) {
     int64_t end = start + length;
     if (space->param) {
-        return !space->written || bits_find(space->written, (Range){start, end}, false) == end;
+        return tensor_find(space, (Range){start, end}, false) == end;
     }
     if (blocks_are_clean(space, (Range){start, end})) {
         return true;
@@ -170,8 +202,8 @@ static void set_within_block(Space *space, int64_t at, int64_t length, const uin
 void space_mark(Space *space, int64_t start, int64_t length, bool poisoned) {
     int64_t end = start + length;
     if (space->param) {
-        if (space->written && length > 0) {
-            bits_fill(space->written, (Range){start, end}, !poisoned);
+        if (space->written) {
+            mark_tensor(space, (Range){start, end}, poisoned);
         }
         return;
     }
@@ -202,9 +234,9 @@ void space_get_poison(const Space *space, int64_t start, int64_t length, uint8_t
     int64_t end = start + length;
     if (space->param) {
         memset(poison, 0, (size_t)length);
-        for (int64_t at = start; space->written && at < end;) {
-            int64_t first = bits_find(space->written, (Range){at, end}, false);
-            at = bits_find(space->written, (Range){first, end}, true);
+        for (int64_t at = start; at < end;) {
+            int64_t first = tensor_find(space, (Range){at, end}, false);
+            at = tensor_find(space, (Range){first, end}, true);
             memset(poison + first - start, 0xff, (size_t)(at - first));
         }
         return;

@@ -9,6 +9,8 @@
 #include "ir/target.h"
 #include "runtime/sim/ledger.h"
 
+enum { TENSOR_PAGE_BYTES = 1024 };
+
 typedef enum { BLOCK_POISONED, BLOCK_CLEAN, BLOCK_MIXED } BlockState;
 
 typedef struct Space {
@@ -26,6 +28,8 @@ typedef struct Space {
     /* A tensor, which the host's threads share. */
     const Param *param;
     uint64_t *written; /* a bit for each byte; NULL if it starts with values */
+    /* An output never turns to poison again, so its pages that one store fills skip the bits. */
+    bool *filled_pages;
 } Space;
 
 /* Poisoned throughout; NULL if the host is out of memory. Release it with free. */
@@ -38,6 +42,9 @@ void space_mark_over(Space *space, const Footprint *footprint, bool poisoned);
 void space_mark(Space *space, int64_t start, int64_t length, bool poisoned);
 void space_get_poison(const Space *space, int64_t start, int64_t length, uint8_t *poison);
 void space_set_poison(Space *space, int64_t start, int64_t length, const uint8_t *poison);
+
+/* The first byte of a tensor in the range that is written, or that is not; else the range's end. */
+int64_t tensor_find(const Space *tensor, Range range, bool written);
 
 bool any_poison(const uint8_t *poison, size_t length);
 

@@ -3,6 +3,11 @@
 enum { MOST_REPEATS = 255 };
 
 void select_add(Selection *selection, int first, int count) {
+    int last = selection->run_count - 1;
+    if (last >= 0 && selection->runs[last].first + selection->runs[last].count == first) {
+        selection->runs[last].count += count;
+        return;
+    }
     selection->runs[selection->run_count].first = (uint8_t)first;
     selection->runs[selection->run_count++].count = (uint8_t)count;
 }
@@ -132,6 +137,8 @@ void strided_mark_clean(const Strided *operand) {
 static inline void copy_piece(uint8_t *to, const uint8_t *from, int length) {
     if (length == BLOCK_BYTES) {
         memcpy(to, from, BLOCK_BYTES);
+    } else if (length == sizeof(float)) {
+        memcpy(to, from, sizeof(float));
     } else {
         memmove(to, from, (size_t)length);
     }

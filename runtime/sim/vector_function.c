@@ -58,14 +58,18 @@ static Lanes compute(const VfRun *run, const VfStep *step, Vector *out) {
     return (Lanes){out->bytes, out->poison};
 }
 
+__attribute__((noinline)) static void compute_with_care(VfRun *run, const VfStep *step) {
+    Vector out;
+    commit_lanes(run, step, compute(run, step, &out));
+}
+
 static inline void element_wise(VfRun *run, const VfStep *step) {
     if (lanes_on(step) == step->lanes && !(run->tainted & step->reads) && !step->value.poison) {
+        run->tainted &= ~step->writes;
         step->kernel(step->dst_bytes, step->a_bytes, step->b_bytes, (size_t)step->lanes,
                      step->b >= 0);
-        run->tainted &= ~step->writes;
     } else {
-        Vector out;
-        commit_lanes(run, step, compute(run, step, &out));
+        compute_with_care(run, step);
     }
 }
 

@@ -92,7 +92,7 @@ static inline Lanes register_lanes(const VfRun *run, int number) {
 }
 
 static inline int lanes_on(const VfStep *step) {
-    return step->mask->prefixes[step->width / 2];
+    return step->mask->prefixes[step->width >> 1];
 }
 
 static inline void copy_register(const VfRun *run, uint8_t *to, const uint8_t *from) {

@@ -100,12 +100,24 @@ static void take_turn(Worker *worker, Block *block) {
     }
 }
 
+static void report_progress(Machine *machine, const Block *done) {
+    const TimingOptions *options = &machine->options->timing;
+    double fraction = VALUES_SHARE * (done->index + 1) / machine->block_count;
+    if (options->progress && done->finished && fraction > machine->progress) {
+        machine->progress = fraction;
+        options->progress(options->user, fraction);
+    }
+}
+
 static void *work(void *argument) {
     Worker *worker = argument;
     for (Block *block = exchange_block(worker->machine, NULL); block;
          block = exchange_block(worker->machine, block)) {
         if (!block->finished) {
             take_turn(worker, block);
+        }
+        if (worker->reports_progress) {
+            report_progress(worker->machine, block);
         }
     }
     return NULL;

@@ -3,6 +3,9 @@
 #include "support/numeric.h"
 
 #include <math.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 const Kernels *kernels_best(void) {
     const Kernels *kernels = kernels_avx512();
@@ -115,4 +118,19 @@ void transpose_elements(uint8_t *dst, size_t dst_pitch, const uint8_t *src, size
             }
         }
     }
+}
+
+void stream_bytes(uint8_t *dst, const uint8_t *src, size_t length) {
+    size_t done = 0;
+#ifdef __SSE2__
+    done = -(uintptr_t)dst % 64;
+    memcpy(dst, src, done);
+    for (; done + 64 <= length; done += 64) {
+        UNROLLED for (size_t i = done; i < done + 64; i += sizeof(__m128i)) {
+            _mm_stream_si128((__m128i *)(dst + i), _mm_loadu_si128((const __m128i *)(src + i)));
+        }
+    }
+    _mm_sfence();
+#endif
+    memcpy(dst + done, src + done, length - done);
 }

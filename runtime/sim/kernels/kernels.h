@@ -101,4 +101,7 @@ void convert_lanes(const Kernels *kernels, void *dst, Elem to, const void *src, 
 void transpose_elements(uint8_t *dst, size_t dst_pitch, const uint8_t *src, size_t src_pitch,
                         size_t rows, size_t columns, int size);
 
+/* Copies at least 64 bytes, past the host's caches where it can. */
+void stream_bytes(uint8_t *dst, const uint8_t *src, size_t length);
+
 #endif
