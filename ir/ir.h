@@ -28,7 +28,7 @@ typedef struct Type {
     Elem elem;
     Memory memory; /* of a tile, once it is placed */
     int rank;
-    int64_t pitch;         /* of a tile's rows in elements, once it is aligned */
+    int64_t pitch; /* of a UB tile's rows, in elements; in L1, the least rows a column group has */
     Value *axes[MAX_RANK]; /* of a tile: each an int constant or an extent */
 } Type;
 

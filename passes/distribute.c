@@ -9,9 +9,11 @@
  * Fails:      never. */
 #include "passes/pass.h"
 
-/* Tiles that run at the same time come from this many rows of the grid, so that they share both
- * operands of a product and the rows stay in L2 while the columns sweep past. */
-enum { BAND_ROWS = 4 };
+#include "support/numeric.h"
+
+/* A patch of a product's tiles spans this many rows and columns for each MB of L2. With a depth of
+ * several thousand, the operands of two patches then fit. */
+enum { PATCH_SPAN_PER_L2_MEGABYTE = 11, MAX_PATCH_SIDE = 64 };
 /* An int passes through i32 workspace elements in pieces of this size. */
 #define PIECE ((int64_t)1 << 31)
 enum { PIECES = 3 };
@@ -107,14 +109,40 @@ static Value *build_by_count(Builder *b, OpKind kind, Value *value, Value *count
     return result;
 }
 
-/* Splits a position in a grid into row and column, walking down each band of rows first. */
-static void build_banded(Builder *b, Value *position, Value **counts, Value **indices) {
-    Value *band_size = build_with(b, OP_MUL, counts[1], BAND_ROWS);
-    Value *top = build_with(b, OP_MUL, build_by_count(b, OP_DIV, position, band_size), BAND_ROWS);
-    Value *within = build_by_count(b, OP_MOD, position, band_size);
-    Value *rows = build_with(b, OP_MIN, build_sub(b, counts[0], top), BAND_ROWS);
-    indices[0] = build_add(b, top, build_by_count(b, OP_MOD, within, rows));
-    indices[1] = build_by_count(b, OP_DIV, within, rows);
+/* Takes the next run of at most `most` of `count` lines, each `width` positions long. */
+static Value *build_run(Builder *b, Value **position, Value *count, int64_t most, Value *width,
+                        Value **first) {
+    Value *size = build_with(b, OP_MUL, width, most);
+    *first = build_with(b, OP_MUL, build_by_count(b, OP_DIV, *position, size), most);
+    *position = build_by_count(b, OP_MOD, *position, size);
+    return build_with(b, OP_MIN, build_sub(b, count, *first), most);
+}
+
+/* Splits a position in a grid into row and column. The grid is walked patch by patch, so that the
+ * operands of a patch stay in L2, and each patch along its diagonals, so that one core fetches an
+ * operand from GM and the others find it there later. */
+static void build_patched(Builder *b, Value *position, Value **counts, const int64_t patch[2],
+                          Value **indices) {
+    Value *top = NULL;
+    Value *left = NULL;
+    Value *rows = build_run(b, &position, counts[0], patch[0], counts[1], &top);
+    Value *columns = build_run(b, &position, counts[1], patch[1], rows, &left);
+    Value *row = build_by_count(b, OP_MOD, position, rows);
+    Value *diagonal = build_by_count(b, OP_DIV, position, rows);
+    indices[0] = build_add(b, top, row);
+    indices[1] =
+        build_add(b, left, build_by_count(b, OP_MOD, build_add(b, diagonal, row), columns));
+}
+
+/* A power of two, so that it usually divides the grid. */
+static int64_t patch_side(const Distributor *d, const Op *op, size_t index) {
+    const Value *step = op_operand(op, 3 * index + 2);
+    int64_t span = (int64_t)d->pass->options->part->l2_megabytes * PATCH_SPAN_PER_L2_MEGABYTE;
+    int64_t side = 1;
+    while (side < MAX_PATCH_SIDE && value_is_const(step) && step->integer <= span / (2 * side)) {
+        side *= 2;
+    }
+    return side;
 }
 
 static bool is_grid_of_products(const Op *op) {
@@ -131,11 +159,13 @@ static void build_indices(Distributor *d, Builder *b, const Op *op, Value *posit
     if (is_grid_of_products(op)) {
         left -= 2;
         Value *plane = left ? build_mul(b, counts[left], counts[left + 1]) : NULL;
-        build_banded(b, left ? build_by_count(b, OP_MOD, position, plane) : position, counts + left,
-                     indices + left);
+        const int64_t patch[] = {patch_side(d, op, left), patch_side(d, op, left + 1)};
+        build_patched(b, left ? build_by_count(b, OP_MOD, position, plane) : position,
+                      counts + left, patch, indices + left);
         position = left ? build_by_count(b, OP_DIV, position, plane) : position;
         diag_remark(d->pass->diags, op->loc,
-                    "tiles run in bands of %d rows, so that operands stay in L2", BAND_ROWS);
+                    "tiles run in patches of %lld by %lld, so that operands stay in L2",
+                    (long long)patch[0], (long long)patch[1]);
     }
     while (left-- > 0) {
         indices[left] = left ? build_by_count(b, OP_MOD, position, counts[left]) : position;

@@ -16,6 +16,12 @@ typedef struct Pass {
     int attempt; /* earlier tries that overflowed; each one asks for less memory */
 } Pass;
 
+/* The Cube's rows and columns round up to this, so that every transposing load moves whole squares.
+ * It also keeps m above 1, which would select GEMV. */
+static inline int64_t cube_square_side(Elem input) {
+    return input == ELEM_I8 ? 2 * FRACTAL_ROWS : FRACTAL_ROWS;
+}
+
 #define PASS(id, name, targets, summary) bool pass_##id(Pass *pass);
 #include "passes/pipeline.def"
 #undef PASS

@@ -1,5 +1,6 @@
 /* How the operands of a product reach L1. */
 #include "passes/place/place.h"
+#include "support/numeric.h"
 
 /* ND2NZ reads rows that are contiguous in GM, and can leave out whole rows but no columns. */
 static bool loads_directly(Placer *placer, Op *load) {
@@ -21,8 +22,38 @@ static bool loads_directly(Placer *placer, Op *load) {
            prove_le(placer->ranges, end, build_tensor_size(&b, tensor, (int)rank - 1));
 }
 
+static Value *tile_in_l1(Placer *placer, Value *tile);
+
+/* Rows of a column group follow one another in NZ, so a run of rows is an offset into the whole. */
+static Value *view_in_l1(Placer *placer, Op *slice) {
+    Value *whole = value_resolve(op_operand(slice, 0));
+    Op *load = value_producer(whole, OP_LOAD);
+    const Value *first = op_operand(slice, 1);
+    Type type = op_result(slice)->type;
+    if (!load || !value_is_const(first) || first->integer < 0 ||
+        first->integer > axis_capacity(whole->type.axes[0]) ||
+        type.axes[1] != whole->type.axes[1] || !loads_directly(placer, load)) {
+        return NULL;
+    }
+    Value *operands[] = {tile_in_l1(placer, whole), op_operand(slice, 1), op_operand(slice, 2)};
+    /* The load into L0 reads whole squares, which must stay inside each column group. */
+    int64_t reach =
+        first->integer + round_up(axis_capacity(type.axes[0]), cube_square_side(type.elem));
+    operands[0]->type.pitch = int_max(operands[0]->type.pitch, reach);
+    type.memory = MEMORY_L1;
+    Builder b = builder_before(placer->function, slice);
+    Value *view = build_value(&b, OP_SLICE, type, COUNT_OF(operands), operands);
+    view->op->core = CORE_AIC;
+    op_set_attr(placer->function, view->op, ATTR_PROVEN, 1);
+    return view;
+}
+
 static Value *copy_to_l1(Placer *placer, Value *tile) {
     Pass *pass = placer->pass;
+    Value *view = value_producer(tile, OP_SLICE) ? view_in_l1(placer, tile->op) : NULL;
+    if (view) {
+        return view;
+    }
     Op *load = value_producer(tile, OP_LOAD);
     if (load && loads_directly(placer, load)) {
         Map mapping = {.arena = pass->scratch};
@@ -49,6 +80,15 @@ static Value *copy_to_l1(Placer *placer, Value *tile) {
     return moved;
 }
 
+static Value *tile_in_l1(Placer *placer, Value *tile) {
+    Value *copy = map_get_pointer(&placer->in_l1, tile);
+    if (!copy) {
+        copy = copy_to_l1(placer, tile);
+        map_put_pointer(&placer->in_l1, tile, copy);
+    }
+    return copy;
+}
+
 Value *place_operand(Placer *placer, Value *tile, bool *transposed) {
     *transposed = false;
     tile = value_resolve(tile);
@@ -56,10 +96,5 @@ Value *place_operand(Placer *placer, Value *tile, bool *transposed) {
         *transposed = !*transposed;
         tile = value_resolve(op_operand(tile->op, 0));
     }
-    Value *copy = map_get_pointer(&placer->in_l1, tile);
-    if (!copy) {
-        copy = copy_to_l1(placer, tile);
-        map_put_pointer(&placer->in_l1, tile, copy);
-    }
-    return copy;
+    return tile_in_l1(placer, tile);
 }

@@ -110,7 +110,7 @@ static Value *vector_side(const Op *move) {
 }
 
 static void tie_op(Sharer *s, const Op *op) {
-    if (op_core(op) == CORE_AIV || op->kind == OP_PRINT || op->kind == OP_ELEMENT) {
+    if (op_core(op) != CORE_ANY || op->kind == OP_PRINT || op->kind == OP_ELEMENT) {
         for (size_t i = 0; i < op->operands.count; i++) {
             keep_whole(s, op_operand(op, i));
         }

@@ -160,7 +160,7 @@ void select_find_lifetimes(Selector *selector) {
             note_roots(selector, &op->bodies[0]->arguments);
         }
         bool in_group = op->block->parent && op->block->parent->kind == OP_FUSED;
-        if (!in_group && select_is_view(op)) {
+        if (!in_group && !select_is_cube_op(op) && select_is_view(op)) {
             selector->tiles[op_result(op)->id].root = selector->tiles[op_operand(op, 0)->id].root;
         }
     }

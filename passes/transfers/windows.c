@@ -1,25 +1,12 @@
-/* Overlapping windows, as a convolution reads them. A short loop that slides a window down the rows
- * of an input is unrolled; loads that then differ only by whole rows become views of one load.
- * Windows that differ along the last axis stay apart, since such a view would start inside a block.
- */
+/* Overlapping windows, as a convolution reads them. Loads that differ only by whole rows become
+ * views of one load, in UB and in L1 alike. Windows that differ along the last axis stay apart,
+ * since such a view would start inside a block. */
 #include "passes/transfers/transfers.h"
 #include "support/numeric.h"
 
-enum { MAX_TRIPS = 7, MAX_UNROLLED_OPS = 400, MAX_SHIFT = 16, LOOP_BOUNDS = 3 };
+enum { MAX_SHIFT = 16 };
 
-static int64_t constant_trips(const Op *op) {
-    for (size_t i = 0; i < LOOP_BOUNDS; i++) {
-        if (op->kind != OP_FOR || !value_is_const(op_operand(op, i))) {
-            return 0;
-        }
-    }
-    int64_t trips = ceil_div(wrapping_sub(op_operand(op, 1)->integer, op_operand(op, 0)->integer),
-                             op_operand(op, 2)->integer);
-    return trips > 1 && trips <= MAX_TRIPS ? trips : 0;
-}
-
-/* The tensor axis that a tile's rows follow, or -1. */
-static int row_axis(const Op *load) {
+int row_axis(const Op *load) {
     int kept = 0;
     for (int axis = op_operand(load, 0)->type.rank - 1; axis >= 0; axis--) {
         if (load->steps[axis] && ++kept == 2) {
@@ -29,84 +16,8 @@ static int row_axis(const Op *load) {
     return -1;
 }
 
-static Value **rows_of(Type *type) {
+Value **rows_of(Type *type) {
     return &type->axes[type->rank - 2];
-}
-
-static bool slides_with(Pass *pass, Ranges *ranges, const Op *op, const Op *loop) {
-    int axis = is_input_load(pass->function, op) ? row_axis(op) : -1;
-    if (axis < 0) {
-        return false;
-    }
-    Linear start = wrapping_linear_of(ranges, op_operand(op, 1 + (size_t)axis));
-    int64_t shift = wrapping_mul(linear_coefficient(&start, loop->bodies[0]->arguments.items[0]),
-                                 op_operand(loop, 2)->integer);
-    return shift > 0 && shift < axis_capacity(*rows_of(&op_result(op)->type)) / 2;
-}
-
-/* Its size once it and the loops in it are unrolled; past the limit if they cannot all be. */
-static int64_t unrolled_size(const Op *loop) {
-    int64_t size = 0;
-    FOR_EACH_OP (op, loop->bodies[0]) {
-        bool fixed = op->kind == OP_MATMUL || (op->body_count && !constant_trips(op));
-        size += fixed ? MAX_UNROLLED_OPS : 1;
-        size += !fixed && op->body_count ? unrolled_size(op) : 0;
-    }
-    return int_min(size * constant_trips(loop), MAX_UNROLLED_OPS);
-}
-
-static void unroll(Pass *pass, Op *loop) {
-    Function *function = pass->function;
-    const Block *body = loop->bodies[0];
-    FOR_EACH_OP_SAFE (op, body) {
-        if (op->kind == OP_FOR) {
-            unroll(pass, op);
-        }
-    }
-    FOR_EACH_OP (op, body) {
-        op_resolve(op);
-    }
-    Value **carried = loop->operands.items + LOOP_BOUNDS;
-    for (int64_t trip = 0; trip < constant_trips(loop); trip++) {
-        Map mapping = {.arena = pass->scratch};
-        int64_t index = op_operand(loop, 0)->integer + trip * op_operand(loop, 2)->integer;
-        map_put_pointer(&mapping, body->arguments.items[0], const_int(function, index));
-        for (size_t i = 0; i < loop->results.count; i++) {
-            map_put_pointer(&mapping, body->arguments.items[1 + i], carried[i]);
-        }
-        FOR_EACH_OP (op, body) {
-            Op *copy = op_clone(function, op, &mapping);
-            if (op->kind == OP_YIELD) {
-                carried = copy->operands.items;
-            } else {
-                block_insert(loop->block, loop, copy);
-            }
-        }
-    }
-    for (size_t i = 0; i < loop->results.count; i++) {
-        value_replace(loop->results.items[i], carried[i]);
-    }
-    op_remove(loop);
-}
-
-static bool unroll_sliding_loops(Pass *pass, Ranges *ranges, Block *block) {
-    bool changed = false;
-    FOR_EACH_OP_SAFE (op, block) {
-        bool slides = false;
-        if (constant_trips(op) && unrolled_size(op) < MAX_UNROLLED_OPS) {
-            FOR_EACH_NESTED_OP (inner, op->bodies[0]) {
-                slides = slides || slides_with(pass, ranges, inner, op);
-            }
-        }
-        if (slides) {
-            unroll(pass, op);
-        }
-        changed = changed || slides;
-        for (int i = 0; !slides && i < op->body_count; i++) {
-            changed = unroll_sliding_loops(pass, ranges, op->bodies[i]) || changed;
-        }
-    }
-    return changed;
 }
 
 typedef struct Window {
@@ -183,7 +94,7 @@ static void merge_group(Pass *pass, const Group *group) {
 
 bool merge_windows(Pass *pass) {
     Function *function = pass->function;
-    if (unroll_sliding_loops(pass, ranges_of_function(pass->scratch, function), function->body)) {
+    if (unroll_sliding_loops(pass)) {
         function_resolve(function);
         if (!pass_simplify(pass)) {
             return false;
@@ -193,15 +104,8 @@ bool merge_windows(Pass *pass) {
     Ranges *ranges = ranges_of_function(pass->scratch, function);
     Map by_key = {.arena = pass->scratch};
     VEC(Group *) groups = {0};
-    bool *for_product = NEW_ARRAY(pass->scratch, bool, function->value_count);
     FOR_EACH_NESTED_OP (op, function->body) {
-        for (size_t i = 0;
-             (op->kind == OP_MATMUL || op->kind == OP_TRANSPOSE) && i < op->operands.count; i++) {
-            for_product[op_operand(op, i)->id] = true;
-        }
-    }
-    FOR_EACH_NESTED_OP (op, function->body) {
-        if (!is_input_load(function, op) || row_axis(op) < 0 || for_product[op_result(op)->id]) {
+        if (!is_input_load(function, op) || row_axis(op) < 0) {
             continue;
         }
         int64_t offset = 0;

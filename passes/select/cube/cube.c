@@ -13,7 +13,8 @@ int64_t padded_capacity(const Value *axis, int64_t side) {
 }
 
 int64_t l1_group_rows(const Type *type) {
-    return padded_capacity(type->axes[0], square_side(type->elem));
+    int64_t side = cube_square_side(type->elem);
+    return int_max(padded_capacity(type->axes[0], side), round_up(type->pitch, side));
 }
 
 int64_t accumulator_elements(const Type *type) {
@@ -28,8 +29,8 @@ Value *cube_buffer(Builder *b, Memory memory, Elem elem, int64_t elements, const
 }
 
 Value *cube_address(const Selector *selector, const Value *tile) {
-    const Value *owner = selector->cube->owner[tile->id];
-    return selector->cube->address[(owner ? owner : tile)->id];
+    const Value *place = tile->type.memory == MEMORY_L0C ? selector->cube->owner[tile->id] : tile;
+    return selector->cube->address[place->id];
 }
 
 Value *cube_window(Builder *b, const Op *op, Value *const *starts, Value *const *lengths,
@@ -102,6 +103,11 @@ void select_cube_op(Selector *selector, Builder *b, const Op *op) {
         int64_t elements = accumulator_elements(&result->type);
         selector->cube->address[result->id] =
             cube_buffer(b, MEMORY_L0C, result->type.elem, elements, result->name);
+    } else if (op->kind == OP_SLICE) {
+        Value *skipped = build_with(b, OP_MUL, op_operand(op, 1), BLOCK_BYTES);
+        selector->cube->owner[result->id] = op_operand(op, 0);
+        selector->cube->address[result->id] =
+            build_offset(b, cube_address(selector, op_operand(op, 0)), skipped);
     } else if (op->kind == OP_MMAD) {
         select_mmad(selector, b, op);
     } else if (op->kind == OP_LOAD) {

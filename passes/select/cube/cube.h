@@ -5,18 +5,14 @@
 #include "passes/select/selector.h"
 
 typedef struct Cube {
-    const Value **owner; /* by value id: the accumulator op's result whose place an L0C tile has */
-    Value **address;     /* by value id, for owners and for tiles in L1 and BT */
+    /* By value id: the accumulator whose place a tile in L0C has, or the L1 tile that a view is of.
+     */
+    const Value **owner;
+    Value **address; /* by value id, for owners and for tiles in L1 and BT */
 } Cube;
 
-/* Rows and columns round up to this, so that every transposing load moves whole squares. It also
- * keeps m above 1, which would select GEMV. */
-static inline int64_t square_side(Elem input) {
-    return input == ELEM_I8 ? 2 * FRACTAL_ROWS : FRACTAL_ROWS;
-}
-
 static inline int64_t accumulator_side(const Type *type) {
-    return square_side(type->elem == ELEM_I32 ? ELEM_I8 : ELEM_F16);
+    return cube_square_side(type->elem == ELEM_I32 ? ELEM_I8 : ELEM_F16);
 }
 
 /* An axis's capacity, rounded up to a whole number (at least one) of sides. */

@@ -8,7 +8,7 @@ static Value *new_l1_tile(Selector *selector, Builder *b, const Op *op) {
     const Value *tile = op_result(op);
     const Type *type = &tile->type;
     int64_t elements =
-        l1_group_rows(type) * padded_capacity(type->axes[1], square_side(type->elem));
+        l1_group_rows(type) * padded_capacity(type->axes[1], cube_square_side(type->elem));
     const char *name = tile->name ? tile->name : op_operand(op, 0)->name;
     selector->cube->address[tile->id] = cube_buffer(b, MEMORY_L1, type->elem, elements, name);
     return selector->cube->address[tile->id];

@@ -5,6 +5,7 @@
 
 /* Below this many fractals of output, the next mmad may read the accumulator too early. */
 enum { SELF_ORDERING_FRACTALS = 10 };
+enum { MAX_STEPS = 255 };
 
 /* An operand as a matrix of `outer` (M or N) by K. */
 typedef struct Side {
@@ -28,7 +29,7 @@ typedef struct Walk {
 static Side side_of(Selector *selector, Builder *b, const Op *op, int index) {
     const Value *tile = op_operand(op, (size_t)index);
     bool transposed = op_attr(op, index ? ATTR_TRANSPOSE_B : ATTR_TRANSPOSE_A);
-    int64_t square = square_side(tile->type.elem);
+    int64_t square = cube_square_side(tile->type.elem);
     Value *outer = op_result(op)->type.axes[index];
     return (Side){.tile = tile,
                   .load = index ? ISA_LOAD_L0B : ISA_LOAD_L0A,
@@ -43,9 +44,22 @@ static bool pads_k(const Side *side) {
     return side->k_innermost && side->k_along_rows && elem_bytes(side->tile->type.elem) == 4;
 }
 
+/* Whether each step of `outer` starts just where `inner` ended, so that one walk does both. */
+static bool continues(const Walk *inner, const Walk *outer) {
+    return value_is_const(inner->count) && value_is_const(inner->dst) &&
+           inner->capacity * outer->capacity <= MAX_STEPS &&
+           outer->src == inner->src * inner->count->integer &&
+           value_is_int(outer->dst, inner->dst->integer * inner->count->integer);
+}
+
 static void build_walks(Selector *selector, Builder *b, const Side *side, Operands fields,
                         Walk inner, Walk outer) {
-    if (inner.capacity < outer.capacity) {
+    if (continues(&inner, &outer) || continues(&outer, &inner)) {
+        Walk whole = continues(&inner, &outer) ? inner : outer;
+        whole.count = build_mul(b, inner.count, outer.count);
+        inner = whole;
+        outer = (Walk){build_int(b, 1), 1, 0, build_int(b, 0)};
+    } else if (inner.capacity < outer.capacity) {
         Walk longer = outer;
         outer = inner;
         inner = longer;
@@ -71,14 +85,15 @@ static void build_walks(Selector *selector, Builder *b, const Side *side, Operan
 /* Loads `depth` of K, from `first` on, into a new L0 buffer. */
 static Value *load_piece(Selector *selector, Builder *b, const Side *side, Value *first,
                          Value *depth, int64_t piece) {
-    const Type *type = &side->tile->type;
+    const Value *whole = selector->cube->owner[side->tile->id];
+    const Type *type = &(whole ? whole : side->tile)->type;
     int64_t size = elem_bytes(type->elem);
     int64_t c0 = BLOCK_BYTES / size;
-    int64_t square = square_side(type->elem);
+    int64_t square = cube_square_side(type->elem);
     int64_t group = l1_group_rows(type) / FRACTAL_ROWS;
     Value *source = cube_address(selector, side->tile);
-    Value *buffer =
-        cube_buffer(b, side->memory, type->elem, side->outer_capacity * piece, source->name);
+    Value *buffer = cube_buffer(b, side->memory, type->elem, side->outer_capacity * piece,
+                                op_result(address_root(source))->name);
 
     Value *k_fractals =
         build_with(b, OP_CDIV, pads_k(side) ? build_round_up(b, depth, square) : depth, c0);
@@ -111,7 +126,7 @@ static Value *load_piece(Selector *selector, Builder *b, const Side *side, Value
 
 static int64_t piece_depth(const Arch *arch, const Side sides[2], const Value *depth) {
     Elem elem = sides[0].tile->type.elem;
-    int64_t square = square_side(elem);
+    int64_t square = cube_square_side(elem);
     int64_t whole = padded_capacity(depth, square);
     int64_t most = whole;
     for (int i = 0; i < 2; i++) {
