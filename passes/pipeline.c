@@ -90,7 +90,7 @@ static bool run_pass(Run *run, const PassInfo *info, Function *function) {
     }
     size_t errors = run->diags->error_count;
     double start = seconds_now();
-    bool succeeded = (!info->run || info->run(&pass)) && run->diags->error_count == errors;
+    bool succeeded = info->run(&pass) && run->diags->error_count == errors;
     arena_close_scratch(pass.scratch);
     if (!succeeded) {
         if (run->diags->error_count == errors) {

@@ -110,8 +110,8 @@ static void judge(const Model *model, const Totals *totals) {
     result->bound = limit.name;
     result->bound_fraction = fmin(limit.cycles / (double)result->cycles, 1);
     result->advice = pipe_advice(model, totals, limit);
-    if (totals->launch > totals->end) {
-        result->advice = "the launch takes longer than the work: give each launch more to do";
+    if (2 * totals->launch > totals->end) {
+        result->advice = "the launch takes over a third of the time: give each launch more to do";
     } else if (limit.pipe != PIPE_ALL && totals->mean_end < 0.8 * (double)totals->end) {
         result->advice =
             "some cores finish early: choose tile sizes whose count is a multiple of the cores";
@@ -120,6 +120,9 @@ static void judge(const Model *model, const Totals *totals) {
                              ? "barriers keep the pipes from overlapping: use flags (--sync=flags)"
                              : "the pipes take turns: use more buffers (--stages), or tile sizes "
                                "that give each core several large tiles";
+    } else if ((limit.pipe == PIPE_V || limit.pipe == PIPE_M) &&
+               limit.cycles < 0.75 * (double)totals->end) {
+        result->advice = "the unit waits for over a quarter of the time: try more buffers (--stages)";
     }
     if (result->bound_fraction < waiting_below) {
         result->bound = "waiting";
