@@ -5,7 +5,8 @@
  *             slots as the nearest loop's `stages`, else the option, else those that it asks for,
  *             else two. No buffer has fewer than `min_slots`, which covers every lag.
  * Preserves:  all ops. Slots rotate by a counter, so no loop needs a prologue or an epilogue.
- * Fails:      never; `allocate` takes back the slots that do not fit.
+ * Fails:      only on addresses that cannot be traced. `allocate` takes back the slots that do not
+ *             fit.
  */
 #include "passes/effects.h"
 #include "passes/pass.h"
@@ -33,6 +34,9 @@ static void cover_lags(Function *function) {
 }
 
 bool pass_double_buffer(Pass *pass) {
+    if (!check_addresses(pass->function, pass->diags)) {
+        return false;
+    }
     Function *function = pass->function;
     const uint16_t *users = find_buffer_users(function, pass->scratch);
     cover_lags(function);

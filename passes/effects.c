@@ -8,6 +8,27 @@ static Core instr_core(const Function *function, const Op *op) {
     return bound == CORE_ANY ? op_core(op) : bound;
 }
 
+bool check_addresses(const Function *function, Diagnostics *diags) {
+    FOR_EACH_NESTED_OP (op, function->body) {
+        const bool derives = op->kind == OP_BUFFER || op->kind == OP_SLOT ||
+                             op->kind == OP_WINDOW || op->kind == OP_OFFSET;
+        for (size_t i = 0; i < op->results.count && !derives; i++) {
+            if (op->results.items[i]->type.kind == TYPE_ADDRESS) {
+                diag_error(diags, op->loc,
+                           "an address cannot pass through '%s'; pass an offset instead",
+                           op_info(op->kind)->name);
+                return false;
+            }
+        }
+        if (derives &&
+            (op_attr(op, ATTR_LAG) >= MAX_SLOTS || op_attr(op, ATTR_MIN_SLOTS) > MAX_SLOTS)) {
+            diag_error(diags, op->loc, "a buffer can have at most %d slots", MAX_SLOTS);
+            return false;
+        }
+    }
+    return true;
+}
+
 int instr_effects(const Function *function, const Op *op, Effect effects[MAX_FIELDS]) {
     if (op->kind != OP_INSTR) {
         return 0;

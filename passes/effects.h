@@ -5,6 +5,8 @@
 
 #include "ir/instr.h"
 
+enum { MAX_SLOTS = 255 };
+
 typedef struct Effect {
     Op *place; /* a buffer or a window */
     int64_t lag;
@@ -12,6 +14,9 @@ typedef struct Effect {
     Pipe pipe;
     bool writes;
 } Effect;
+
+/* Reports IR whose effects cannot be followed, which only a file written by hand can hold. */
+bool check_addresses(const Function *function, Diagnostics *diags);
 
 /* Returns how many there are; none if the op is no instr. */
 int instr_effects(const Function *function, const Op *op, Effect effects[MAX_FIELDS]);

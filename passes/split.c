@@ -59,8 +59,8 @@ static size_t control_count(const Op *op) {
 /* The scalars that flow into result `index` of a `for` or an `if`. */
 static void carried_sources(const Op *op, size_t index, const Value *sources[2]) {
     sources[0] = op_operand(op->bodies[0]->last, index);
-    sources[1] =
-        op->kind == OP_FOR ? op_operand(op, 3 + index) : op_operand(op->bodies[1]->last, index);
+    sources[1] = op->kind == OP_FOR ? op_operand(op, 3 + index)
+                                    : op_operand(op->bodies[op->body_count - 1]->last, index);
 }
 
 static unsigned barred_by_tag(const Splitter *s, const Op *op) {

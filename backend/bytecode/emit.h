@@ -16,6 +16,7 @@ typedef VEC(Counter) CounterList;
 
 typedef struct ValueState {
     Operand operand;
+    Operand turn; /* of a buffer: the counter of its block */
     bool ready;
     bool deferred; /* left for its only user to fold in */
 } ValueState;

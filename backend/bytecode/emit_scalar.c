@@ -44,7 +44,8 @@ static const ScalarForm scalar_forms[OP_KIND_COUNT] = {
 };
 
 void bind_value(Emitter *e, const Value *value, Operand operand) {
-    e->values[value->id] = (ValueState){.operand = operand, .ready = true};
+    ValueState *state = &e->values[value->id];
+    *state = (ValueState){.operand = operand, .turn = state->turn, .ready = true};
 }
 
 Operand emit_value(Emitter *e, const Value *value) {
@@ -130,6 +131,9 @@ static Operand emit_window(Emitter *e, const Op *op) {
 }
 
 static Operand counter_state(Emitter *e, int64_t modulus) {
+    if (modulus <= 1) {
+        return immediate(0);
+    }
     for (size_t i = 0; i < e->counters->count; i++) {
         if (e->counters->items[i].modulus == modulus) {
             return e->counters->items[i].state;
@@ -141,12 +145,9 @@ static Operand counter_state(Emitter *e, int64_t modulus) {
     return state;
 }
 
-static Operand emit_counter(Emitter *e, int64_t modulus, int64_t lag) {
-    if (modulus <= 1) {
-        return immediate(0);
-    }
-    Operand state = counter_state(e, modulus);
-    int64_t ahead = (modulus - floor_mod(lag, modulus)) % modulus;
+/* What a counter stood at `lag` runs ago. */
+static Operand emit_earlier(Emitter *e, Operand state, int64_t modulus, int64_t lag) {
+    const int64_t ahead = modulus > 1 ? (modulus - floor_mod(lag, modulus)) % modulus : 0;
     if (ahead == 0) {
         return state;
     }
@@ -171,7 +172,8 @@ void emit_counter_steps(Emitter *e) {
 }
 
 static Operand emit_slot(Emitter *e, const Op *buffer, int64_t lag) {
-    Operand slot = emit_counter(e, op_attr(buffer, ATTR_SLOTS), lag);
+    Operand slot =
+        emit_earlier(e, e->values[op_result(buffer)->id].turn, op_attr(buffer, ATTR_SLOTS), lag);
     Operand address = draft_madd(&e->draft, slot, immediate(op_attr(buffer, ATTR_SLOT_PITCH)),
                                  immediate(op_attr(buffer, ATTR_ADDRESS)));
     bool in_gm = op_result(buffer)->type.memory == MEMORY_GM;
@@ -274,10 +276,14 @@ static bool compute(Emitter *e, const Op *op, Operand *result) {
     case OP_WHERE: *result = emit_where(e, op); break;
     case OP_CAST: *result = emit_cast(e, op); break;
     case OP_WINDOW: *result = emit_window(e, op); break;
-    case OP_BUFFER: *result = emit_slot(e, op, 0); break;
+    case OP_BUFFER:
+        e->values[op_result(op)->id].turn = counter_state(e, op_attr(op, ATTR_SLOTS));
+        *result = emit_slot(e, op, 0);
+        break;
     case OP_SLOT: *result = emit_slot(e, op_operand(op, 0)->op, op_attr(op, ATTR_LAG)); break;
     case OP_COUNTER:
-        *result = emit_counter(e, op_attr(op, ATTR_MODULUS), op_attr(op, ATTR_LAG));
+        *result = counter_state(e, op_attr(op, ATTR_MODULUS));
+        *result = emit_earlier(e, *result, op_attr(op, ATTR_MODULUS), op_attr(op, ATTR_LAG));
         break;
     default: return false;
     }

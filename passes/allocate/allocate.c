@@ -252,6 +252,9 @@ static void add_clusters(const Pass *pass, const TenantList *tenants, Memory mem
 }
 
 bool pass_allocate(Pass *pass) {
+    if (!check_addresses(pass->function, pass->diags)) {
+        return false;
+    }
     PairingList pairings = {0};
     const TenantList tenants = find_tenants(pass, &pairings);
     ClusterList clusters = {0};

@@ -52,9 +52,9 @@ static Tenant *new_tenant(const Study *study, Op *op, unsigned users) {
     tenant->op = op;
     tenant->memory = buffer_memory(op);
     tenant->bytes = round_up(int_max(0, int_min(op_attr(op, ATTR_BYTES), SIZE_CEILING)),
-                             study->pass->arch->memories[tenant->memory].alignment);
-    tenant->min_slots = int_max(1, int_min(op_attr(op, ATTR_MIN_SLOTS), UINT8_MAX));
-    tenant->wanted_slots = int_max(tenant->min_slots, int_min(buffer_slots(op), UINT8_MAX));
+                             int_max(1, study->pass->arch->memories[tenant->memory].alignment));
+    tenant->min_slots = int_max(1, int_min(op_attr(op, ATTR_MIN_SLOTS), MAX_SLOTS));
+    tenant->wanted_slots = int_max(tenant->min_slots, int_min(buffer_slots(op), MAX_SLOTS));
     tenant->slots = tenant->wanted_slots;
     tenant->crosses_pipes = users != 1U << PIPE_V || tenant->slots > 1;
     tenant->crosses_cores = users_cross_cores(users);

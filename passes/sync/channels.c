@@ -63,6 +63,7 @@ Channel make_channel(const Planner *planner, Channel wish, bool peer) {
         wish.kind = CHANNEL_DRAIN;
     }
     if (wish.kind != CHANNEL_FLAG || wish.set_point < wish.wait_point) {
+        wish.reach = wish.kind == CHANNEL_BARRIER ? wish.distance : 0;
         wish.distance = 0;
     }
     return wish;
@@ -106,23 +107,6 @@ static void lay_trails(Finder *finder) {
     }
 }
 
-static int32_t done_time(const Level *level, const Access *access) {
-    return timeline_time(level, 0, exit_point(access->item));
-}
-
-/* The lanes, by their bits, of which any of `observers` knows the work up to `time`. */
-static unsigned lanes_known(const Timeline *timeline, unsigned observers, int32_t time,
-                            bool both_aivs) {
-    unsigned known = 0;
-    for (; observers; observers &= observers - 1) {
-        const Clock *clock = &timeline->lanes[__builtin_ctz(observers)];
-        for (Lane lane = 0; lane < LANE_COUNT; lane++) {
-            known |= (unsigned)(clock->at[clock_column(lane, both_aivs)] >= time) << lane;
-        }
-    }
-    return known;
-}
-
 static bool is_ordered(const Finder *finder, Hazard hazard) {
     const unsigned carriers = hazard.source->known_to | 1U << hazard.source->lane;
     const unsigned observers = hazard.sink->follows | 1U << hazard.sink->lane;
@@ -130,8 +114,9 @@ static bool is_ordered(const Finder *finder, Hazard hazard) {
     if (hazard.peer) {
         direct &= ~((1U << AIV_LANES) - 1); /* an AIV's lanes speak only for that AIV */
     }
-    return direct || (carriers & lanes_known(&finder->timeline, observers,
-                                             done_time(finder->level, hazard.source), hazard.peer));
+    return direct ||
+           (carriers & timeline_lanes_known(&finder->timeline, observers,
+                                            done_time(finder->level, hazard.source), hazard.peer));
 }
 
 static const Access *look_back(const Finder *finder, Trail *trail, const Access *sink, bool peer) {
@@ -223,11 +208,6 @@ static void order_hazard(Finder *finder, Hazard hazard) {
                   finder->messages[hazard.source - level->accesses.items]);
 }
 
-static size_t end_of_accesses(const Level *level, size_t item) {
-    return item + 1 < level->items.count ? level->items.items[item + 1].first_access
-                                         : level->accesses.count;
-}
-
 static void order_item(Finder *finder, size_t item) {
     const Level *level = finder->level;
     for (bool found = true; found;) {
@@ -292,70 +272,6 @@ void find_channels(const Planner *planner, Level *level) {
         finder.timeline = timeline_start(planner, level, arena);
         for (int run = 0; run <= finder.distance; run++) {
             walk_run(&finder, run);
-        }
-    }
-    arena_close_scratch(arena);
-}
-
-void summarise_level(const Planner *planner, Level *level) {
-    Arena *arena = arena_open_scratch(planner->arena);
-    Timeline timeline = timeline_start(planner, level, arena);
-    const int32_t start = timeline_time(level, 0, 0);
-    for (size_t item = 0; item < level->items.count; item++) {
-        timeline_arrive(&timeline, 0, entry_point((int)item));
-        for (size_t i = level->items.items[item].first_access; i < end_of_accesses(level, item);
-             i++) {
-            Access *access = &level->accesses.items[i];
-            access->follows |=
-                lanes_known(&timeline, access->follows | 1U << access->lane, start, false);
-        }
-        timeline_leave(&timeline);
-        timeline_arrive(&timeline, 0, exit_point((int)item));
-        timeline_leave(&timeline);
-    }
-    for (size_t i = 0; i < level->accesses.count; i++) {
-        Access *access = &level->accesses.items[i];
-        const unsigned carriers = access->known_to | 1U << access->lane;
-        for (Lane lane = 0; lane < LANE_COUNT; lane++) {
-            if (carriers & lanes_known(&timeline, 1U << lane, done_time(level, access), false)) {
-                access->known_to |= 1U << lane;
-            }
-        }
-    }
-    arena_close_scratch(arena);
-}
-
-/* A branch runs at most once in each run of the level, so its earlier runs lie at least as many
- * runs of the level back. */
-static void mark_implied(const Timeline *timeline, const Item *branch, int index) {
-    for (int arm = 0; branch->op->kind == OP_IF && arm < 2; arm++) {
-        Level *inner = branch->bodies[arm];
-        for (size_t i = 0; i < inner->channels.count; i++) {
-            Channel *channel = &inner->channels.items[i];
-            const Lane sink = wait_stops_issue(timeline->planner, channel)
-                                  ? issue_lane(channel->sink)
-                                  : channel->sink;
-            const int column = clock_column(channel->source, channel->kind != CHANNEL_FLAG);
-            const int run = timeline->run - channel->distance;
-            channel->implied |= timeline->lanes[sink].at[column] >=
-                                timeline_time(timeline->level, run, exit_point(index));
-        }
-        for (size_t i = 0; i < inner->items.count; i++) {
-            mark_implied(timeline, &inner->items.items[i], index);
-        }
-    }
-}
-
-void find_implied_channels(const Planner *planner, const Level *level) {
-    Arena *arena = arena_open_scratch(planner->arena);
-    Timeline timeline = timeline_start(planner, level, arena);
-    for (int run = 0; run < MEASURED_RUNS; run++) {
-        for (int point = 0; point < entry_point((int)level->items.count); point++) {
-            timeline_arrive(&timeline, run, point);
-            if (run == MEASURED_RUNS - 1 && point == entry_point(point / 2)) {
-                mark_implied(&timeline, &level->items.items[point / 2], point / 2);
-            }
-            timeline_leave(&timeline);
         }
     }
     arena_close_scratch(arena);

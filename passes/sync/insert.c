@@ -229,8 +229,8 @@ static int by_place(const void *left, const void *right) {
 
 static bool repeats_barrier(const Event *events, size_t index) {
     const Channel *channel = events[index].placing->channel;
-    for (size_t i = index; i-- > 0 && events[i].point == events[index].point;) {
-        const Channel *other = events[i].placing->channel;
+    for (size_t i = index; i > 0 && events[i - 1].point == events[index].point; i--) {
+        const Channel *other = events[i - 1].placing->channel;
         if (channel->kind >= CHANNEL_DRAIN && other->kind == channel->kind &&
             (other->kind == CHANNEL_MEET || lane_core(other->sink) == lane_core(channel->sink))) {
             return true;

@@ -6,7 +6,8 @@
  *             branches too. Each wait has its set on every path, no id is set again before its wait
  *             has passed, and no flag is left set. `sync_all` is expanded.
  * Preserves:  the order and operands of existing instructions.
- * Fails:      never; short of ids, it merges flags and then falls back to barriers.
+ * Fails:      only on addresses that cannot be traced. Short of ids, it merges flags and then falls
+ *             back to barriers.
  */
 #include "passes/sync/sync.h"
 
@@ -227,6 +228,9 @@ static void insert_flags(Pass *pass) {
 }
 
 bool pass_sync(Pass *pass) {
+    if (!check_addresses(pass->function, pass->diags)) {
+        return false;
+    }
     const SyncMode mode = pass->options->sync;
     if (mode == SYNC_FLAGS) {
         insert_flags(pass);

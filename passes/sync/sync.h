@@ -83,7 +83,11 @@ typedef struct Channel {
     int set_point, wait_point;
     int distance;           /* above 0, the channel is carried from run to run, and is primed */
     bool merged, makeshift; /* what a shortage of ids has done to it */
-    bool implied;           /* by the channels of a level further out, so that it is left out */
+    /* In a branch, a level further out may make it needless. It orders work `reach` runs apart, and
+     * the masks are as for an access at its set and at its wait. */
+    int reach;
+    unsigned known_to, follows;
+    bool implied;
     /* Channels of distance 0 between two lanes form a stream, whose sets take `ids` ids in turn.
      * Any other has `ids` to itself. */
     int first_id, ids, rank, stream_length;
@@ -116,6 +120,11 @@ static inline int entry_point(int item) {
 
 static inline int exit_point(int item) {
     return 2 * item + 1;
+}
+
+static inline size_t end_of_accesses(const Level *level, size_t item) {
+    return item + 1 < level->items.count ? level->items.items[item + 1].first_access
+                                         : level->accesses.count;
 }
 
 static inline bool channel_has_ids(const Channel *channel) {
@@ -157,6 +166,7 @@ typedef struct Timeline {
     const Level *level;
     Clock lanes[LANE_COUNT];
     int run, point;
+    bool skips_doubtful;         /* leaves out the barriers that may turn out to be implied */
     int *first_wait, *first_set; /* by point: a channel's index plus one... */
     int *next_wait, *next_set;   /* ...and by channel, the next at that point */
     Clock **sent;                /* by channel: its latest messages, by run */
@@ -172,13 +182,23 @@ void timeline_leave(Timeline *timeline);
 Clock timeline_message(const Timeline *timeline, Lane lane);
 void timeline_take(Timeline *timeline, const Channel *channel, Clock message);
 Clock timeline_last_sent(const Timeline *timeline, size_t channel);
+/* The lanes, by their bits, of which any of `observers` knows the work up to `time`. */
+unsigned timeline_lanes_known(const Timeline *timeline, unsigned observers, int32_t time,
+                              bool both_aivs);
 bool wait_stops_issue(const Planner *planner, const Channel *channel);
+
+/* When an access of the first run is over. */
+static inline int32_t done_time(const Level *level, const Access *access) {
+    return timeline_time(level, 0, exit_point(access->item));
+}
 
 /* channels.c */
 /* Of the kind that these lanes call for. */
 Channel make_channel(const Planner *planner, Channel wish, bool peer);
 /* Adds the channels that the level's hazards need, and none that the others imply. */
 void find_channels(const Planner *planner, Level *level);
+
+/* nesting.c */
 /* Marks the channels that the level's own make needless in the branches inside it. */
 void find_implied_channels(const Planner *planner, const Level *level);
 /* Brings `follows` and `known_to` up to the level as a whole. */

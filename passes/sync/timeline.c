@@ -106,11 +106,26 @@ Clock timeline_message(const Timeline *timeline, Lane lane) {
     return message;
 }
 
+unsigned timeline_lanes_known(const Timeline *timeline, unsigned observers, int32_t time,
+                              bool both_aivs) {
+    unsigned known = 0;
+    for (; observers; observers &= observers - 1) {
+        const Clock *clock = &timeline->lanes[__builtin_ctz(observers)];
+        for (Lane lane = 0; lane < LANE_COUNT; lane++) {
+            known |= (unsigned)(clock->at[clock_column(lane, both_aivs)] >= time) << lane;
+        }
+    }
+    return known;
+}
+
 void timeline_arrive(Timeline *timeline, int run, int point) {
     timeline->run = run;
     timeline->point = point;
     for (int i = timeline->first_wait[point]; i; i = timeline->next_wait[i - 1]) {
         const Channel *channel = &timeline->level->channels.items[i - 1];
+        if (channel->reach && timeline->skips_doubtful) {
+            continue;
+        }
         if (!channel_has_ids(channel)) {
             timeline_take(timeline, channel, (Clock){0});
         } else if (run >= channel->distance) {
