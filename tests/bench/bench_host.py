@@ -26,6 +26,7 @@ from typing import Any
 
 import numpy as np
 from host_cases import CASES, Array, Case, Run
+from npu_cases import without_tile_sizes
 
 ROOT = Path(__file__).resolve().parents[2]
 ROUNDS = 3
@@ -34,17 +35,6 @@ TOLERANCES = {"f32": 1e-4, "f16": 4e-3, "bf16": 3e-2}  # of the largest element
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 33)}
 
 Times = dict[str, dict[str, float]]  # case -> "npucc" or a peer -> seconds
-
-
-def without_tile_sizes(source: str) -> str:
-    """A const that the kernel also computes with stays: its value matters."""
-    source = re.sub(r"(?m)^test .*", "", source)
-
-    def strip(loop: re.Match[str]) -> str:
-        mentions = len(re.findall(rf"\b{loop[2]}\b", source))
-        return loop[0] if loop[2].isidentifier() and mentions > 2 else f"tiles({loop[1]})"
-
-    return re.sub(r"\btiles\(((?:[^(),]|\([^()]*\))+), (\w+)\)", strip, source)
 
 
 def library_path(folder: Path, case: Case) -> Path:

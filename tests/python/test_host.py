@@ -220,6 +220,25 @@ def test_nothing_outside_a_tensor_is_touched(load):
             np.testing.assert_array_equal(tensors[3], wanted)
 
 
+@pytest.mark.parametrize(
+    ("elem", "dtype", "step"), [("f32", "f4", 2), ("f16", "f2", 3), ("i8", "i1", 4)]
+)
+def test_strided_accesses_end_at_their_last_element(load, elem, dtype, step):
+    call = load(
+        f"""kernel strided(in x: {elem}[N], inout y: {elem}[N]) {{
+            for i in tiles(cdiv(N, {step}), 64) {{ y[i * {step}] = x[i * {step}] * 3; }}
+        }}""",
+        "strided",
+    )
+    for count in (1, 16, 101):
+        x = (np.arange((count - 1) * step + 1) % 17).astype(dtype)
+        wanted = np.ones_like(x)
+        wanted[::step] = x[::step] * 3
+        y = fenced(np.ones_like(x), at_end=True)
+        call(fenced(x, at_end=True), y, len(x))
+        np.testing.assert_array_equal(y, wanted)
+
+
 def test_a_tile_larger_than_any_stack(npucc, tmp_path):
     (tmp_path / "k.tile").write_text("""
         kernel big(inout x: i32[2, 1500, 1500]) {

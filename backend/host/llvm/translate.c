@@ -1,5 +1,7 @@
 #include "backend/host/llvm/translate.h"
 
+enum { MOST_SHORT_STRIDE = 4 };
+
 typedef struct Translator {
     Arena *arena;
     const HostCpu *cpu;
@@ -42,7 +44,7 @@ static LLVMValueRef int_constant(const Translator *t, Lane lane, int64_t value) 
 
 /* A NULL `order` counts from 0. */
 static LLVMValueRef lane_numbers(const Translator *t, Lane lane, const int *order, int lanes) {
-    LLVMValueRef elements[MAX_LANES];
+    LLVMValueRef elements[MAX_LANES * MOST_SHORT_STRIDE];
     for (int i = 0; i < lanes; i++) {
         elements[i] = int_constant(t, lane, order ? order[i] : i);
     }
@@ -142,16 +144,61 @@ static LLVMValueRef strided_addresses(const Translator *t, const Node *node, Nod
     return LLVMBuildGEP2(t->builder, lane_type(t, type.lane), operand(t, node, 0), &offsets, 1, "");
 }
 
+/* With 512-bit vectors a short stride is faster as a masked access to the whole span. Gives the
+ * stride, or 0. */
+static int short_stride(const Translator *t, const Node *stride) {
+    bool is_short =
+        stride->kind == NODE_CONST && stride->integer > 1 && stride->integer <= MOST_SHORT_STRIDE;
+    return is_short && t->cpu->lanes == MAX_LANES ? (int)stride->integer : 0;
+}
+
+/* Puts `stride` - 1 zeros after each lane. */
+static LLVMValueRef space_out(const Translator *t, LLVMValueRef vector, int stride) {
+    int order[MAX_LANES * MOST_SHORT_STRIDE];
+    for (int i = 0; i < MAX_LANES * stride; i++) {
+        order[i] = i % stride ? MAX_LANES : i / stride;
+    }
+    return LLVMBuildShuffleVector(t->builder, vector, LLVMConstNull(LLVMTypeOf(vector)),
+                                  lane_numbers(t, LANE_I32, order, MAX_LANES * stride), "");
+}
+
+static LLVMValueRef translate_gather(const Translator *t, const Node *node) {
+    int stride = short_stride(t, node_operand(node, 1));
+    if (!stride) {
+        return masked_access(t, "llvm.masked.gather", node->type,
+                             strided_addresses(t, node, node->type, 1), NULL, operand(t, node, 2));
+    }
+    LLVMValueRef span =
+        masked_access(t, "llvm.masked.load", vector_of(node->type.lane, MAX_LANES * stride),
+                      operand(t, node, 0), NULL, space_out(t, operand(t, node, 2), stride));
+    int order[MAX_LANES];
+    for (int i = 0; i < MAX_LANES; i++) {
+        order[i] = i * stride;
+    }
+    return LLVMBuildShuffleVector(t->builder, span, span,
+                                  lane_numbers(t, LANE_I32, order, MAX_LANES), "");
+}
+
+static LLVMValueRef translate_scatter(const Translator *t, const Node *node) {
+    NodeType type = node_operand(node, 1)->type;
+    LLVMValueRef value = operand(t, node, 1);
+    LLVMValueRef mask = operand(t, node, 3);
+    int stride = short_stride(t, node_operand(node, 2));
+    if (!stride) {
+        return masked_access(t, "llvm.masked.scatter", type, strided_addresses(t, node, type, 2),
+                             value, mask);
+    }
+    value = space_out(t, value, stride);
+    return masked_access(t, "llvm.masked.store", vector_of(type.lane, MAX_LANES * stride),
+                         operand(t, node, 0), value, space_out(t, mask, stride));
+}
+
 static LLVMValueRef aligned(LLVMValueRef access, int bytes) {
     LLVMSetAlignment(access, (unsigned)bytes);
     return access;
 }
 
 static LLVMValueRef translate_load(const Translator *t, const Node *node) {
-    if (node->kind == NODE_GATHER) {
-        return masked_access(t, "llvm.masked.gather", node->type,
-                             strided_addresses(t, node, node->type, 1), NULL, operand(t, node, 2));
-    }
     if (node->operands.count == 2) {
         return masked_access(t, "llvm.masked.load", node->type, operand(t, node, 0), NULL,
                              operand(t, node, 1));
@@ -166,10 +213,6 @@ static LLVMValueRef translate_load(const Translator *t, const Node *node) {
 static LLVMValueRef translate_store(const Translator *t, const Node *node) {
     NodeType type = node_operand(node, 1)->type;
     LLVMValueRef value = operand(t, node, 1);
-    if (node->kind == NODE_SCATTER) {
-        return masked_access(t, "llvm.masked.scatter", type, strided_addresses(t, node, type, 2),
-                             value, operand(t, node, 3));
-    }
     if (node->operands.count == 3) {
         return masked_access(t, "llvm.masked.store", type, operand(t, node, 0), value,
                              operand(t, node, 2));
@@ -443,11 +486,11 @@ static LLVMValueRef translate_node(Translator *t, const Node *node) {
     case NODE_VARIABLE: return new_slot(t, operand(t, node, 0));
     case NODE_GET: return LLVMBuildLoad2(builder, type_of(t, node->type), operand(t, node, 0), "");
     case NODE_SET: return LLVMBuildStore(builder, operand(t, node, 1), operand(t, node, 0));
+    case NODE_GATHER: return translate_gather(t, node);
+    case NODE_SCATTER: return translate_scatter(t, node);
     case NODE_LOAD:
-    case NODE_GATHER:
     case NODE_ATOMIC_LOAD: return translate_load(t, node);
     case NODE_STORE:
-    case NODE_SCATTER:
     case NODE_STREAM: return translate_store(t, node);
     case NODE_FENCE: return call(t, intrinsic(t, "llvm.x86.sse.sfence", NULL, 0), NULL, 0);
     case NODE_PREFETCH: return translate_prefetch(t, node);
