@@ -197,11 +197,17 @@ static int hazard_priority(const Hazard *hazard) {
 
 static void order_hazard(Finder *finder, Hazard hazard) {
     Level *level = finder->level;
-    const Channel wish = {.source = hazard.source->lane,
-                          .sink = hazard.sink->lane,
-                          .set_point = exit_point(hazard.source->item),
-                          .wait_point = entry_point(hazard.sink->item),
-                          .distance = finder->distance};
+    Channel wish = {.source = hazard.source->lane,
+                    .sink = hazard.sink->lane,
+                    .set_point = exit_point(hazard.source->item),
+                    .wait_point = entry_point(hazard.sink->item),
+                    .distance = finder->distance};
+    /* A carried flag takes turns with as many ids as its distance, so that draining it needs no
+     * count of runs. That calls for the wait to stand before the set, also for a lagging reader. */
+    if (wish.distance > 0 &&
+        make_channel(finder->planner, wish, hazard.peer).kind == CHANNEL_FLAG) {
+        wish.wait_point = (int)int_min(wish.wait_point, entry_point(hazard.source->item));
+    }
     const Channel channel = make_channel(finder->planner, wish, hazard.peer);
     VEC_PUSH(finder->planner->arena, &level->channels, channel);
     timeline_take(&finder->timeline, &channel,

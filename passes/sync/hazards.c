@@ -320,10 +320,5 @@ int hazard_distance(const Planner *planner, const Level *level, const Access *so
         /* The two AIVs write parts of their own of any one buffer. */
         distance = buffer_distance(level, source, sink);
     }
-    if (distance == 0 || distance == NO_HAZARD || !level->repeats) {
-        return distance ? NO_HAZARD : 0;
-    }
-    /* Within a core, a wait that stands after its set takes that very set. */
-    const bool in_core = !peer && lane_core(source->lane) == lane_core(sink->lane);
-    return in_core && source->item < sink->item ? 0 : distance;
+    return distance == 0 || level->repeats ? distance : NO_HAZARD;
 }
