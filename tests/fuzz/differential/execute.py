@@ -1,0 +1,216 @@
+"""Runs a kernel on a target, and compares all that it writes with the reference interpreter's."""
+
+import contextlib
+import ctypes
+import io
+import os
+import re
+import subprocess
+import tempfile
+import zlib
+from collections.abc import Iterator
+from ctypes import byref, c_char_p, c_float, c_int32, c_int64, c_size_t, c_void_p
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+from npucc._errors import Error
+from npucc._library import ROLES, TYPES, Context, Handle, RawParameter, RawTensor, library
+from npucc._library import option_list as options_of
+from numpy.typing import NDArray
+from program import DATA_BOUND
+
+Array = NDArray[np.generic]
+STORAGE = {"f32": "f4", "f16": "f2", "bf16": "u2", "i32": "i4", "i8": "i1"}
+C_SOURCE = "--emit=c"
+REFERENCE = "-march=reference"
+REFUSAL = re.compile(r"error: the tiles do not fit in")
+POOL_SIZE = 65521
+
+library.npucc_open_tile_at.restype = c_char_p
+libc = ctypes.CDLL(None)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    kind: str  # "agreed", "refused", or a kind of failure
+    detail: str = ""
+
+
+def stored(values: Array, elem: str) -> Array:
+    if elem == "bf16":
+        return (values.astype("f4").view("u4") >> 16).astype("u2")
+    return values.astype(STORAGE[elem])
+
+
+def numbers(data: Array) -> Array:
+    return (data.astype("u4") << 16).view("f4") if data.dtype == "u2" else data
+
+
+_values = np.random.RandomState(0).randint(-DATA_BOUND, DATA_BOUND + 1, POOL_SIZE)
+POOLS = {elem: np.tile(stored(_values, elem), 2) for elem in STORAGE}
+
+
+def fill(name: str, elem: str, data: Array) -> None:
+    """With small integers that depend only on the name. Outputs too, to show stray writes."""
+    start = zlib.crc32(name.encode()) % POOL_SIZE
+    flat = data.reshape(-1)
+    for at in range(0, flat.size, POOL_SIZE):
+        part = flat[at : at + POOL_SIZE]
+        part[:] = POOLS[elem][start : start + part.size]
+
+
+def settings_of(source: str) -> dict[str, str]:
+    line = re.search(r"^test \w+\((.*)\);", source, re.MULTILINE)
+    return dict(re.findall(r"(\w+) = (-?\w+)", line[1])) if line else {}
+
+
+def parameters(kernel: Handle) -> Iterator[tuple[str, str, str]]:
+    raw = RawParameter()
+    for index in count():
+        if not library.npucc_param_at(kernel, c_size_t(index), byref(raw)):
+            return
+        yield raw.name.decode(), ROLES[raw.role], TYPES[raw.type]
+
+
+@dataclass
+class Result:
+    launch: Handle  # owns the tensors
+    tensors: dict[str, Array]
+    printed: str = ""
+
+
+class Case:
+    def __init__(self, source: str) -> None:
+        self.context = Context(prints=True)
+        self.source = source
+        self.settings = settings_of(source)
+        text = source.encode()
+        self.module = self.context.create("module", "load", b"k.tile", text, c_size_t(len(text)))
+        self.references: dict[str, Result] = {}
+
+    def compile(self, options: list[str]) -> Handle:
+        words = [each for each in options if not each.startswith(("--cores", C_SOURCE))]
+        return self.context.create("kernel", "compile", self.module, options_of(words))
+
+    def prepare(self, kernel: Handle, options: list[str]) -> Result:
+        launch = self.context.create("launch", "launch_new", kernel, options_of(options))
+        params = list(parameters(kernel))
+        for name, _, _ in params:
+            if name in self.settings:
+                self.context.call("set", launch, name.encode(), self.settings[name].encode())
+        self.context.call("prepare", launch)
+        result, raw = Result(launch, {}), RawTensor()
+        for name, role, elem in params:
+            if role in ("in", "out", "inout"):
+                library.npucc_get_tensor(self.context, launch, name.encode(), byref(raw))
+                shape, dtype = raw.shape[: raw.rank], np.dtype(STORAGE[elem])
+                memory = (ctypes.c_char * (1 << 40)).from_address(raw.data or 1)
+                result.tensors[name] = np.ndarray(shape, dtype, memoryview(memory))
+                fill(name, elem, result.tensors[name])
+        return result
+
+    def run(self, kernel: Handle, options: list[str]) -> Result:
+        result = self.prepare(kernel, options)
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            self.context.call("run", result.launch)
+        result.printed = printed.getvalue()
+        return result
+
+    def run_c_source(self, kernel: Handle) -> Result:
+        result = self.prepare(kernel, [])
+        arguments: list[object] = []
+        for name, role, elem in parameters(kernel):
+            if name in result.tensors:
+                arguments.append(c_void_p(result.tensors[name].ctypes.data))
+            else:
+                kind = c_int64 if role == "dimension" else c_float if elem == "f32" else c_int32
+                arguments.append(kind(int(self.settings[name])))
+        with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as printed:
+            command = [os.environ.get("CC", "cc"), "-std=c11", "-pipe", "-shared", "-fPIC", "-xc"]
+            command += ["-", "-o", f"{folder}/k.so", "-lm"]
+            source = self.context.fetch("emit", kernel, b"c")
+            subprocess.run(command, input=source, capture_output=True, check=True)
+            built = ctypes.CDLL(f"{folder}/k.so")
+            stdout = os.dup(1)
+            os.dup2(printed.fileno(), 1)
+            status = built[f"tile_{library.npucc_kernel_name(kernel).decode()}"](*arguments)
+            libc.fflush(None)
+            os.dup2(stdout, 1)
+            os.close(stdout)
+            libc.dlclose(c_void_p(built._handle))
+            printed.seek(0)
+            result.printed = f"error {status}" if status else printed.read().decode()
+        return result
+
+    def with_chosen_tiles(self, kernel: Handle) -> str:
+        """The source, with the tile sizes that the compiler chose written in."""
+        names: list[bytes] = []
+        while name := library.npucc_open_tile_at(kernel, c_size_t(len(names))):
+            names.append(name)
+        sizes = (c_int64 * len(names))()
+        if names:
+            self.context.call("chosen_tile_sizes", kernel, sizes)
+        source = self.source
+        for name, size in zip(names, sizes, strict=True):
+            clause = rf"(\b{name.decode()} in tiles\(.*?)\)(?= {{|, \w+ in )"
+            source = re.sub(clause, rf"\1, {size})", source, count=1)
+        return source
+
+    def reference(self, kernel: Handle) -> Result:
+        """A generated program's result may depend on its tile sizes."""
+        source = self.with_chosen_tiles(kernel)
+        if source not in self.references:
+            case = self if source == self.source else Case(source)
+            self.references[source] = case.run(case.compile([REFERENCE]), [])
+        return self.references[source]
+
+    def check(self, options: list[str]) -> Outcome:
+        at_launch = [option for option in options if option.startswith("--cores")]
+        stage = "rejected"
+        try:
+            kernel = self.compile(options)
+            stage = "invalid"
+            expected = self.reference(kernel)
+            stage = "fault"
+            found = (
+                self.run_c_source(kernel) if C_SOURCE in options else self.run(kernel, at_launch)
+            )
+        except Error as error:
+            text = str(error)
+            return Outcome("refused" if REFUSAL.search(text) else stage, text)
+        except subprocess.CalledProcessError as error:
+            return Outcome("bad C", error.stderr.decode())
+        return compare(found, expected)
+
+    def write_tensors(self, folder: Path, options: list[str]) -> list[str]:
+        """Saves the inputs, and returns the options of `npucc run` that read them."""
+        kernel = self.compile([REFERENCE])
+        result = self.prepare(kernel, [])
+        names = [name for name, role, _ in parameters(kernel) if role in ("in", "inout")]
+        for name in names:
+            np.save(folder / name, numbers(result.tensors[name]))
+        fixed = [option[2:].split("=")[0] for option in options if option.startswith("-D")]
+        words = [f"--set {name}={at}" for name, at in self.settings.items() if name not in fixed]
+        return words + [f"--in {name}={name}.npy" for name in names]
+
+
+def printed_lines(text: str) -> list[str]:
+    """Parallel iterations print in any order, and a zero's sign depends on the order of a sum."""
+    return sorted(re.sub(r"-0\b(?!\.)", "0", text).splitlines())
+
+
+def compare(found: Result, expected: Result) -> Outcome:
+    for name, data in found.tensors.items():
+        if data.tobytes() == expected.tensors[name].tobytes():
+            continue
+        got, want = numbers(data), numbers(expected.tensors[name])
+        wrong = np.argwhere(got != want)
+        if len(wrong):
+            first = tuple(wrong[0])
+            text = f"{len(wrong)} of {got.size} differ; {name}{wrong[0].tolist()} is {got[first]}"
+            return Outcome("mismatch", f"{text}, not {want[first]}")
+    if printed_lines(found.printed) != printed_lines(expected.printed):
+        return Outcome("misprint", f"{found.printed[:200]!r}, not {expected.printed[:200]!r}")
+    return Outcome("agreed")

@@ -1,0 +1,160 @@
+"""A generated program, as a tree that can be printed and shrunk.
+
+Every value is an integer, and carries a bound on its magnitude. While that bound stays within
+EXACT, each order and precision of evaluation that the language allows gives the same result."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+FLOATS = ("f32", "f16", "bf16")
+WRAPPING = ("i32", "i8")
+# "int" is the type of an integer scalar.
+EXACT = {"f32": 2**24, "f16": 2**11, "bf16": 2**8, "i32": 2**31, "i8": 2**7, "int": 2**40}
+DATA_BOUND = 7
+CLAMP = "fn clamp(x, limit) { return minimum(maximum(x, -limit), limit); }"
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A span, or a length. Two axes agree if their names do."""
+
+    name: str
+    most: int = field(compare=False)
+    extent: str = field(compare=False)  # a tensor's axis that holds all its indices
+    size: int = field(compare=False)  # the value of `extent`
+    is_span: bool = field(default=False, compare=False)
+    may_be_empty: bool = field(default=False, compare=False)
+    within: str = field(default="", compare=False)  # the parallel index whose share it stays in
+
+    @property
+    def length(self) -> str:
+        return f"{self.name}.len" if self.is_span else self.name
+
+
+@dataclass(frozen=True)
+class Index:
+    """An integer in 0..size."""
+
+    name: str
+    extent: str
+    size: int
+    within: str = ""
+
+
+def constant_axis(length: int) -> Axis:
+    return Axis(str(length), length, str(length), length)
+
+
+ONE = constant_axis(1)
+Shape = tuple[Axis, ...]
+
+
+def broadcast(*shapes: Shape) -> Shape:
+    rank = max(map(len, shapes))
+    columns = zip(*((ONE,) * (rank - len(shape)) + shape for shape in shapes), strict=True)
+    return tuple(next((axis for axis in column if axis != ONE), ONE) for column in columns)
+
+
+@dataclass(eq=False)
+class Expr:
+    form: str  # with {0}, {1}... for the operands
+    operands: list["Expr"]
+    elem: str
+    shape: Shape
+    bound: float
+
+    def __str__(self) -> str:
+        return self.form.format(*self.operands)
+
+    def walk(self) -> Iterator["Expr"]:
+        yield self
+        for operand in self.operands:
+            yield from operand.walk()
+
+
+@dataclass(eq=False)
+class Statement:
+    form: str
+    operands: list[Expr] = field(default_factory=list)
+    blocks: list[list["Statement"]] = field(default_factory=list)  # a second one is an `else`
+    initialises: str = ""  # a tensor that is undefined without it
+
+    def lines(self, indent: str) -> Iterator[str]:
+        head = indent + self.form.format(*self.operands)
+        if not self.blocks:
+            yield head + ";"
+            return
+        for number, block in enumerate(self.blocks):
+            yield indent + "} else {" if number else head + " {"
+            for statement in block:
+                yield from statement.lines(indent + "    ")
+        yield indent + "}"
+
+
+@dataclass
+class Cell:
+    """The magnitudes that a `var` or a tensor may hold."""
+
+    base: float  # the most that is assigned
+    budget: float  # what `+=` may still add, over all iterations
+    depth: int  # of the loops around its declaration
+    so_far: float
+    limit: float = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.limit = self.base + self.budget
+
+
+@dataclass(eq=False)
+class Tensor:
+    name: str
+    role: str
+    elem: str
+    extents: list[str]
+    sizes: list[int]
+    cell: Cell | None = None  # None: it is never both read and written
+    is_defined: bool = True
+    # How the current parallel loop uses it: "", "read", "atomic" or "owned".
+    use: str = ""
+    owners: dict[int, tuple[str, int, int]] = field(default_factory=dict)  # index, step, offset
+
+    def declaration(self) -> str:
+        return f"{self.role} {self.name}: {self.elem}[{', '.join(self.extents)}]"
+
+
+def names_in(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))
+
+
+@dataclass
+class Program:
+    body: list[Statement] = field(default_factory=list)
+    tensors: list[Tensor] = field(default_factory=list)
+    dimensions: dict[str, int] = field(default_factory=dict)
+    scalars: dict[str, tuple[str, int]] = field(default_factory=dict)
+    requirements: list[str] = field(default_factory=list)
+
+    def source(self) -> str:
+        """Declares only what the body uses."""
+        body = [line for statement in self.body for line in statement.lines("    ")]
+        used = names_in("\n".join(body))
+        tensors = [tensor for tensor in self.tensors if tensor.name in used]
+        used |= names_in(" ".join(extent for tensor in tensors for extent in tensor.extents))
+        settings = {name: size for name, size in self.dimensions.items() if name in used}
+
+        params = [tensor.declaration() for tensor in tensors if tensor.role != "workspace"]
+        bare = {extent for each in tensors if each.role != "workspace" for extent in each.extents}
+        params += [f"in _{name}: i8[{name}]" for name in settings if name not in bare]
+        for name, (elem, value) in self.scalars.items():
+            if name in used:
+                params.append(f"{name}: {elem}")
+                settings[name] = value
+
+        head = [f"require {each}" for each in self.requirements if each.split()[0] in used]
+        head += [tensor.declaration() for tensor in tensors if tensor.role == "workspace"]
+        lines = [CLAMP, ""] if "clamp" in used else []
+        lines.append("kernel k(" + ",\n         ".join(params) + ") {")
+        lines += [f"    {line};" for line in head] + body + ["}", ""]
+        lines.append(f"test k({', '.join(f'{name} = {at}' for name, at in settings.items())});")
+        return "\n".join(lines) + "\n"
