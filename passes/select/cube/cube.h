@@ -27,6 +27,7 @@ void select_load_l1(Selector *selector, Builder *b, const Op *op);
 void select_load_bias(Selector *selector, Builder *b, const Op *op);
 void select_move_to_l1(Selector *selector, Builder *b, const Op *op);
 /* product.c */
+bool product_is_cut_across(const Arch *arch, const Op *mmad);
 void select_mmad(Selector *selector, Builder *b, const Op *op);
 /* results.c */
 void select_store_l0c(Selector *selector, Builder *b, const Op *op);

@@ -1,5 +1,5 @@
 /* One product: cut along K into pieces that fit half of L0A and L0B, so that the next piece loads
- * while this one is multiplied. */
+ * while this one is multiplied; along M and N too if the shortest such piece is still too large. */
 #include "passes/select/cube/cube.h"
 #include "support/numeric.h"
 
@@ -16,6 +16,7 @@ typedef struct Side {
     bool k_innermost;  /* between fractals in L0: ZZ */
     Value *outer;      /* rounded up to whole squares */
     int64_t outer_capacity;
+    Value *outer_first; /* of the part in hand */
 } Side;
 
 /* One axis of a load, in fractals. */
@@ -37,7 +38,8 @@ static Side side_of(Selector *selector, Builder *b, const Op *op, int index) {
                   .k_along_rows = transposed != (index == 1),
                   .k_innermost = index == 0 && !arch_has(selector->pass->arch, FEATURE_L0A_NZ),
                   .outer = build_round_up(b, outer, square),
-                  .outer_capacity = padded_capacity(outer, square)};
+                  .outer_capacity = padded_capacity(outer, square),
+                  .outer_first = build_int(b, 0)};
 }
 
 static bool pads_k(const Side *side) {
@@ -118,8 +120,11 @@ static Value *load_piece(Selector *selector, Builder *b, const Side *side, Value
             fields.load_l0.dst_pair = wide > 1 ? k_stride : outer_stride;
         }
     }
-    int64_t bytes_per_k = side->k_along_rows ? BLOCK_BYTES : l1_group_rows(type) * size;
-    fields.load_l0.src = build_offset(b, source, build_with(b, OP_MUL, first, bytes_per_k));
+    Value *row = side->k_along_rows ? first : side->outer_first;
+    Value *column = side->k_along_rows ? side->outer_first : first;
+    source = build_offset(b, source, build_with(b, OP_MUL, row, BLOCK_BYTES));
+    fields.load_l0.src =
+        build_offset(b, source, build_with(b, OP_MUL, column, l1_group_rows(type) * size));
     build_walks(selector, b, side, fields, along_outer, along_k);
     return buffer;
 }
@@ -156,26 +161,67 @@ static void build_multiply(Selector *selector, Builder *b, const Value *sum, con
     build_instr(&inside, ISA_MMAD, sides[0].tile->type.elem, ELEM_NONE, &fields);
 }
 
+/* The most rows or columns for which one square of K fits an L0 memory. */
+static int64_t longest_side(const Arch *arch, Elem elem) {
+    return arch->memories[MEMORY_L0A].usable_bytes / (cube_square_side(elem) * elem_bytes(elem));
+}
+
+bool product_is_cut_across(const Arch *arch, const Op *mmad) {
+    const Type *result = &op_result(mmad)->type;
+    int64_t longest = longest_side(arch, op_operand(mmad, 0)->type.elem);
+    return axis_capacity(result->axes[0]) > longest || axis_capacity(result->axes[1]) > longest;
+}
+
+static void cut_side(Builder *b, Side *side, int64_t part) {
+    if (side->outer_capacity > part) {
+        side->outer_first = build_for(b, build_int(b, 0), side->outer, build_int(b, part), b);
+        side->outer = build_with(b, OP_MIN, build_sub(b, side->outer, side->outer_first), part);
+        side->outer_capacity = part;
+    }
+}
+
+/* An mmad lays out its result for its own m, so some of the rows are in the right place only if
+ * they are one column group wide. */
+static void cut_across(const Arch *arch, Builder *b, Side sides[2], Operands *fields) {
+    const int64_t size = 4;
+    Elem elem = sides[0].tile->type.elem;
+    int64_t part = longest_side(arch, elem) / 2;
+    Value *all_rows = sides[0].outer;
+    cut_side(b, &sides[1], sides[0].outer_capacity > part ? cube_square_side(elem) : part);
+    cut_side(b, &sides[0], cube_square_side(elem) == FRACTAL_ROWS ? part : INT64_MAX);
+    Value *skipped = build_add(b, build_mul(b, sides[1].outer_first, all_rows),
+                               build_with(b, OP_MUL, sides[0].outer_first, FRACTAL_ROWS));
+    fields->mmad.dst = build_offset(b, fields->mmad.dst, build_with(b, OP_MUL, skipped, size));
+    if (fields->mmad.bias) {
+        fields->mmad.bias =
+            build_offset(b, fields->mmad.bias, build_with(b, OP_MUL, sides[1].outer_first, size));
+    }
+}
+
 void select_mmad(Selector *selector, Builder *b, const Op *op) {
     enum { ACCUMULATOR = 2, START, BIAS };
-    const Side sides[] = {side_of(selector, b, op, 0), side_of(selector, b, op, 1)};
+    const Arch *arch = selector->pass->arch;
+    Side sides[] = {side_of(selector, b, op, 0), side_of(selector, b, op, 1)};
     Value *depth = sides[0].tile->type.axes[!sides[0].k_along_rows];
-    int64_t piece = piece_depth(selector->pass->arch, sides, depth);
     Operands fields = {.mmad = {.dst = cube_address(selector, op_operand(op, ACCUMULATOR)),
-                                .m = sides[0].outer,
                                 .k = depth,
-                                .n = sides[1].outer,
                                 .start = op_operand(op, START),
                                 .pad_k = build_int(b, pads_k(&sides[0]))}};
     if (op->operands.count > BIAS) {
         fields.mmad.bias = cube_address(selector, op_operand(op, BIAS));
     }
     Builder at = *b;
+    if (product_is_cut_across(arch, op)) {
+        cut_across(arch, &at, sides, &fields);
+    }
+    fields.mmad.m = sides[0].outer;
+    fields.mmad.n = sides[1].outer;
+    int64_t piece = piece_depth(arch, sides, depth);
     Value *first = build_int(b, 0);
     if (piece < axis_capacity(depth)) {
         diag_remark(selector->pass->diags, op->loc,
                     "the product is cut into steps of %lld along K to fit L0", (long long)piece);
-        first = build_for(b, first, depth, build_int(b, piece), &at);
+        first = build_for(&at, first, depth, build_int(b, piece), &at);
         first->name = "k_piece";
         fields.mmad.k = build_with(&at, OP_MIN, build_sub(&at, depth, first), piece);
         fields.mmad.start = build_where(&at, build_with(&at, OP_EQ, first, 0), fields.mmad.start,

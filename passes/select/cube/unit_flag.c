@@ -8,7 +8,8 @@ typedef struct Uses {
     int products, drains;
 } Uses;
 
-static const char *find_obstacle(Ranges *ranges, const Value *sum, const Uses *uses) {
+static const char *find_obstacle(const Arch *arch, Ranges *ranges, const Value *sum,
+                                 const Uses *uses) {
     const Op *product = uses->product;
     int64_t side = accumulator_side(&sum->type);
     if (!is_multiple_of(ranges, sum->type.axes[0], side) ||
@@ -17,7 +18,8 @@ static const char *find_obstacle(Ranges *ranges, const Value *sum, const Uses *u
                "16";
     }
     const Value *depth = op_operand(product, 0)->type.axes[!op_attr(product, ATTR_TRANSPOSE_A)];
-    bool known = uses->products == 1 && range_of(ranges, depth).lo > 0;
+    bool known = uses->products == 1 && !product_is_cut_across(arch, product) &&
+                 range_of(ranges, depth).lo > 0;
     for (const Op *op = product; known && op->block != sum->op->block;) {
         op = op->block->parent;
         known = op->kind == OP_FOR && (op->block == sum->op->block ||
@@ -51,7 +53,7 @@ void choose_unit_flags(Selector *selector) {
                 pass->arch->memories[MEMORY_L0C].usable_bytes) {
             continue;
         }
-        const char *obstacle = find_obstacle(ranges, sum, &uses[sum->id]);
+        const char *obstacle = find_obstacle(pass->arch, ranges, sum, &uses[sum->id]);
         diag_remark(pass->diags, op->loc, "'%s' %s%s", sum->name ? sum->name : "the sum",
                     obstacle ? "cannot use the unit flag: " : "drains under the unit flag",
                     obstacle ? obstacle : "");
