@@ -1,5 +1,7 @@
 /* Skew: in a loop whose work crosses between the Cube and the Vector unit and back, run each stage
- * one iteration ahead of the next, so that neither core sits waiting for the other.
+ * one iteration ahead of the next, so that neither core sits waiting for the other. A loop of the
+ * Cube alone fetches one iteration ahead if an iteration is too long for the queues, since the
+ * scalar unit would otherwise reach the next fetch only once this one has arrived.
  *
  * Needs:      instructions over buffers, each tagged with its core.
  * Guarantees: such a loop runs one more trip for each crossing. Its body is a guarded block for
@@ -7,6 +9,8 @@
  *             outlives its stage is reached through an earlier slot. Whatever one iteration leaves
  *             for the next is touched in one stage only, and so keeps its order.
  * Fails:      never; a remark says why a loop is left alone. */
+#include "ir/costs.h"
+#include "passes/analysis/ranges.h"
 #include "passes/effects.h"
 #include "passes/pass.h"
 #include "support/numeric.h"
@@ -32,13 +36,14 @@ typedef struct Place {
 /* An op of the loop's body that does work. */
 struct Item {
     Op *op;
-    Core core;
+    Core core; /* or, to fetch ahead, CORE_AIV for a fetch */
     int stage, latest;
-    bool pinned;
+    bool pinned, needs_carried;
 };
 
 typedef struct Skewer {
     Pass *pass;
+    Ranges *ranges;
     Op *loop;
     VEC(Item *) items;
     VEC(Place *) places;
@@ -104,14 +109,37 @@ static unsigned study(Skewer *s, Item *item, const Op *op) {
     return cores;
 }
 
+static bool uses_any(const Op *op, const Map *values) {
+    bool found = false;
+    for (size_t i = 0; i < op->operands.count; i++) {
+        found = found || map_get_pointer(values, op_operand(op, i));
+    }
+    for (int i = 0; i < op->body_count; i++) {
+        FOR_EACH_OP (inner, op->bodies[i]) {
+            found = found || uses_any(inner, values);
+        }
+    }
+    return found;
+}
+
 static void find_items(Skewer *s) {
+    const ValueList *arguments = &s->loop->bodies[0]->arguments;
+    Map carried = {.arena = s->pass->scratch};
+    for (size_t i = 1; i < arguments->count; i++) {
+        map_put_pointer(&carried, arguments->items[i], s);
+    }
     FOR_EACH_OP (op, s->loop->bodies[0]) {
+        bool needs_carried = carried.count && uses_any(op, &carried);
+        for (size_t i = 0; needs_carried && i < op->results.count; i++) {
+            map_put_pointer(&carried, op->results.items[i], s);
+        }
         if (can_repeat(s, op) || op->kind == OP_BUFFER || op->kind == OP_YIELD ||
             op->kind == OP_ITERATION) {
             continue;
         }
         Item *item = NEW(s->pass->scratch, Item);
         item->op = op;
+        item->needs_carried = needs_carried;
         unsigned cores = study(s, item, op);
         s->cores |= cores;
         item->core = cores & 1U << CORE_AIC ? CORE_AIC : CORE_AIV;
@@ -269,7 +297,22 @@ static void copy_op(Skewer *s, Stage *stage, const Op *op) {
                  op_clone(s->pass->function, op, &stage->mapping));
 }
 
-static void build_stage(Skewer *s, Builder *body, Value *trip, int number) {
+/* The scalars that the loop carries belong to its last stage. */
+static void carry_scalars(Skewer *s, Stage *stage, Op *guard) {
+    Function *function = s->pass->function;
+    const Op *yield = s->loop->bodies[0]->last;
+    provide_operands(s, stage, yield);
+    const Op *next = op_clone(function, yield, &stage->mapping);
+    for (size_t i = 0; i < next->operands.count; i++) {
+        Value *current = guard->block->arguments.items[1 + i];
+        op_add_operand(function, guard->bodies[0]->last, op_operand(next, i));
+        op_add_operand(function, guard->bodies[1]->last, current);
+        op_add_operand(function, guard->block->last, op_add_result(function, guard, current->type));
+    }
+}
+
+static void build_stage(Skewer *s, Builder *body, int number, bool is_last) {
+    Value *trip = body->block->arguments.items[0];
     const Block *old = s->loop->bodies[0];
     Value *index = build_sub(body, trip, build_with(body, OP_MUL, op_operand(s->loop, 2), number));
     index->name = old->arguments.items[0]->name;
@@ -277,8 +320,12 @@ static void build_stage(Skewer *s, Builder *body, Value *trip, int number) {
     Value *active =
         build_binary(body, OP_AND, begun, build_binary(body, OP_LT, index, op_operand(s->loop, 1)));
     Stage stage = {.number = number, .mapping = {.arena = s->pass->scratch}};
-    stage.outside = builder_before(s->pass->function, build_if(body, active, &stage.inside, NULL));
+    Op *guard = build_if(body, active, &stage.inside, NULL);
+    stage.outside = builder_before(s->pass->function, guard);
     map_put_pointer(&stage.mapping, old->arguments.items[0], index);
+    for (size_t i = 1; i < old->arguments.count; i++) {
+        map_put_pointer(&stage.mapping, old->arguments.items[i], body->block->arguments.items[i]);
+    }
     FOR_EACH_OP (op, old) {
         if (op->kind == OP_ITERATION) {
             copy_op(s, &stage, op);
@@ -288,6 +335,9 @@ static void build_stage(Skewer *s, Builder *body, Value *trip, int number) {
         if (s->items.items[i]->stage == number) {
             copy_op(s, &stage, s->items.items[i]->op);
         }
+    }
+    if (is_last) {
+        carry_scalars(s, &stage, guard);
     }
 }
 
@@ -309,58 +359,117 @@ static void rebuild(Skewer *s, int last) {
     Builder body;
     Value *trip = build_for(&b, op_operand(loop, 0), end, op_operand(loop, 2), &body);
     trip->op->attrs = loop->attrs;
+    for (size_t i = 0; i < loop->results.count; i++) {
+        Value *result = loop->results.items[i];
+        op_add_operand(b.function, trip->op, op_operand(loop, 3 + i));
+        block_add_argument(b.function, body.block, result->type)->name =
+            loop->bodies[0]->arguments.items[1 + i]->name;
+        value_replace(result, op_add_result(b.function, trip->op, result->type));
+    }
     for (int number = 0; number <= last; number++) {
-        build_stage(s, &body, trip, number);
+        build_stage(s, &body, number, number == last);
     }
     op_remove(loop);
 }
 
-static void skew_loop(Pass *pass, Op *loop) {
-    Skewer s = {.pass = pass, .loop = loop, .place_of = {.arena = pass->scratch}};
+/* The most entries that an op can put in the MTE1 queue; a bundle brings a set and a wait too. */
+static double queue_entries(const Skewer *s, const Op *op) {
+    if (op->kind == OP_INSTR) {
+        return isa_info(op->opcode)->pipe == PIPE_MTE1;
+    }
+    double entries = 0;
+    for (int i = 0; i < op->body_count; i++) {
+        FOR_EACH_OP (inner, op->bodies[i]) {
+            entries += queue_entries(s, inner);
+        }
+    }
+    if (op->kind == OP_FOR && op != s->loop) {
+        double length = (double)range_of(s->ranges, op_operand(op, 1)).hi -
+                        (double)range_of(s->ranges, op_operand(op, 0)).lo;
+        entries *= length / (double)int_max(range_of(s->ranges, op_operand(op, 2)).lo, 1);
+    }
+    return entries + (op->kind == OP_BUNDLE && entries > 0 ? 2 : 0);
+}
+
+static bool marks_fetches(Skewer *s) {
+    if (queue_entries(s, s->loop) <= s->pass->arch->costs->queue_depth) {
+        return false;
+    }
+    for (size_t i = 0; i < s->items.count; i++) {
+        const Op *op = s->items.items[i]->op;
+        if (op->kind == OP_BUNDLE && op_attr(op, ATTR_PIPE) == PIPE_MTE2) {
+            s->items.items[i]->core = CORE_AIV;
+        }
+    }
+    return true;
+}
+
+static const char *find_obstacle(Skewer *s, int last) {
+    if (last < 0) {
+        return "each iteration needs the one before from the other core";
+    }
+    for (size_t i = 0; i < s->items.count; i++) {
+        if (s->items.items[i]->needs_carried && s->items.items[i]->stage != last) {
+            return "an early stage needs a scalar that the loop carries";
+        }
+    }
+    return s->pass->attempt > 1 ? "the extra buffers do not fit" : NULL;
+}
+
+static void skew_loop(Pass *pass, Ranges *ranges, Op *loop) {
+    Skewer s = {.pass = pass, .ranges = ranges, .loop = loop, .place_of = {.arena = pass->scratch}};
     int64_t stages =
         op_attr(loop, ATTR_STAGES) ? op_attr(loop, ATTR_STAGES) : pass->options->stages;
+    FOR_EACH_NESTED_OP (op, loop->bodies[0]) {
+        op_resolve(op);
+    }
     find_items(&s);
-    if (s.cores != (1U << CORE_AIC | 1U << CORE_AIV) || stages == 1) {
+    bool crosses = s.cores == (1U << CORE_AIC | 1U << CORE_AIV);
+    if (stages == 1 ||
+        (!crosses && (s.obstacle || s.cores != 1U << CORE_AIC || !marks_fetches(&s)))) {
         return;
     }
     int last = s.obstacle ? 0 : assign_stages(&s);
-    if (last < 0) {
-        s.obstacle = "each iteration needs the one before from the other core";
-    } else if (last > 1 && loop->results.count) {
-        s.obstacle = "it carries a scalar";
-    } else if (last > 1 && pass->attempt > 1) {
-        s.obstacle = "the extra buffers do not fit";
+    /* With one crossing, rotating slots already let the first core run ahead. */
+    if (!s.obstacle && last >= 0 && last <= crosses) {
+        return;
     }
-    /* In a parallel loop, rotating slots already let the Cube run ahead of an epilogue. */
-    if (s.obstacle && !op_attr(loop, ATTR_INDEPENDENT)) {
-        diag_remark(pass->diags, loop->loc, "Cube and Vector stages are not skewed here: %s",
-                    s.obstacle);
+    const char *obstacle = s.obstacle ? s.obstacle : find_obstacle(&s, last);
+    if (obstacle) {
+        if (crosses && !op_attr(loop, ATTR_INDEPENDENT)) {
+            diag_remark(pass->diags, loop->loc, "Cube and Vector stages are not skewed here: %s",
+                        obstacle);
+        }
+        return;
     }
-    if (!s.obstacle && last > 1) {
+    if (crosses) {
         diag_remark(pass->diags, loop->loc,
                     "%d Cube and Vector stages each run one iteration ahead of the next", last + 1);
-        delay_early_items(&s);
-        rebuild(&s, last);
+    } else {
+        diag_remark(pass->diags, loop->loc,
+                    "operands are fetched one iteration ahead, past a full queue");
     }
+    delay_early_items(&s);
+    rebuild(&s, last);
 }
 
-static void skew_block(Pass *pass, Block *block) {
+static void skew_block(Pass *pass, Ranges *ranges, Block *block) {
     FOR_EACH_OP_SAFE (op, block) {
         if (op->core != CORE_ANY || op->kind == OP_BUNDLE) {
             continue;
         }
         for (int i = 0; i < op->body_count; i++) {
-            skew_block(pass, op->bodies[i]);
+            skew_block(pass, ranges, op->bodies[i]);
         }
         if (op->kind == OP_FOR) {
-            skew_loop(pass, op);
+            skew_loop(pass, ranges, op);
         }
     }
 }
 
 bool pass_skew(Pass *pass) {
     if (pass->function->uses_cube) {
-        skew_block(pass, pass->function->body);
+        skew_block(pass, ranges_of_function(pass->scratch, pass->function), pass->function->body);
     }
     return true;
 }
