@@ -12,7 +12,8 @@ ViewAxis constant_axis(Builder *b, int64_t length, int64_t stride) {
 View view_squeeze(Builder *b, const View *view, const View *shape) {
     View squeezed = {.address = view->address, .elem = view->elem};
     for (int axis = 0; axis < shape->rank; axis++) {
-        if (!value_is_int(shape->axes[axis].length, 1)) {
+        /* One row or lane of a longer axis keeps its stride, and must stay an axis. */
+        if (!value_is_int(shape->axes[axis].length, 1) || shape->axes[axis].stride != 0) {
             squeezed.axes[squeezed.rank] = shape->axes[axis];
             squeezed.axes[squeezed.rank++].stride = view->axes[axis].stride;
         }
