@@ -28,6 +28,15 @@ Value *cube_buffer(Builder *b, Memory memory, Elem elem, int64_t elements, const
     return buffer;
 }
 
+/* GM is plentiful, and with spare slots a sender rarely waits to hear that one is free. */
+Value *cube_ring(Builder *b, Elem elem, int64_t elements, const char *name) {
+    enum { RING_SLOTS = 4 };
+    Value *ring = cube_buffer(b, MEMORY_GM, elem, elements, name);
+    ring->op->core = CORE_ANY;
+    op_set_attr(b->function, ring->op, ATTR_SLOTS, RING_SLOTS);
+    return ring;
+}
+
 Value *cube_address(const Selector *selector, const Value *tile) {
     const Value *place = tile->type.memory == MEMORY_L0C ? selector->cube->owner[tile->id] : tile;
     return selector->cube->address[place->id];

@@ -20,6 +20,8 @@ int64_t padded_capacity(const Value *axis, int64_t side);
 /* An L1 tile is NZ, with this many rows in each column group. */
 int64_t l1_group_rows(const Type *type);
 Value *cube_buffer(Builder *b, Memory memory, Elem elem, int64_t elements, const char *name);
+/* A GM buffer through which a tile passes between the cores. */
+Value *cube_ring(Builder *b, Elem elem, int64_t elements, const char *name);
 Value *cube_address(const Selector *selector, const Value *tile);
 
 /* operands.c */

@@ -162,9 +162,8 @@ void select_move_to_l1(Selector *selector, Builder *b, const Op *op) {
     }
     int64_t size = elem_bytes(type->elem);
     int64_t pitch = padded_capacity(type->axes[1], BLOCK_BYTES / size);
-    Value *ring = cube_buffer(b, MEMORY_GM, type->elem, padded_capacity(type->axes[0], 1) * pitch,
-                              op_result(op)->name);
-    ring->op->core = CORE_ANY;
+    Value *ring =
+        cube_ring(b, type->elem, padded_capacity(type->axes[0], 1) * pitch, op_result(op)->name);
     Value *strides[] = {build_int(b, pitch), build_int(b, 1)};
     Value *own_part = build_offset(b, ring, build_with(b, OP_MUL, first_row, pitch * size));
     Builder sender = select_bundle_for(&vector, op, PIPE_MTE3);

@@ -58,9 +58,7 @@ static void receive_through_gm(Selector *selector, Builder *b, const Op *op, Ope
                                const View *to) {
     const Value *sum = op_operand(op, 0);
     int64_t pitch = padded_capacity(sum->type.axes[1], FRACTAL_ROWS);
-    Value *ring = cube_buffer(b, MEMORY_GM, to->elem, padded_capacity(sum->type.axes[0], 1) * pitch,
-                              sum->name);
-    ring->op->core = CORE_ANY;
+    Value *ring = cube_ring(b, to->elem, padded_capacity(sum->type.axes[0], 1) * pitch, sum->name);
     Value *strides[] = {build_int(b, pitch), build_int(b, 1)};
     fields.fixpipe.dst = ring;
     fields.fixpipe.dst_pitch = strides[0];
