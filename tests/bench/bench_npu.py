@@ -122,6 +122,9 @@ def tuned(program: Path) -> Iterator[Row]:
         yield cells
 
 
+TABLES = {table.__name__: table for table in (hand_tuned, bandwidth, roofline, tuned)}
+
+
 def print_table(rows: Iterator[Row]) -> None:
     header = next(rows)
     print("|", " | ".join(header), "|")
@@ -131,15 +134,14 @@ def print_table(rows: Iterator[Row]) -> None:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (hand_tuned, bandwidth, roofline, tuned)}
     parser = argparse.ArgumentParser(description="Times the examples on the simulator.")
     build = os.environ.get("NPUCC_BUILD_DIR", ROOT / "build")
     parser.add_argument("build", nargs="?", type=Path, default=build)
-    parser.add_argument("--only", nargs="+", choices=tables, default=list(tables))
+    parser.add_argument("--only", nargs="+", choices=TABLES, default=list(TABLES))
     arguments = parser.parse_args()
     for name in arguments.only:
-        print(f"\n{tables[name].__doc__}\n")
-        print_table(tables[name](arguments.build / "bin" / "npucc"))
+        print(f"\n{TABLES[name].__doc__}\n")
+        print_table(TABLES[name](arguments.build / "bin" / "npucc"))
 
 
 if __name__ == "__main__":
