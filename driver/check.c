@@ -169,6 +169,41 @@ static void allow_for_cancellation(Checker *checker) {
     }
 }
 
+static bool all_passed(const Checker *checker) {
+    for (size_t i = 0; i < checker->outputs.count; i++) {
+        if (!checker->outputs.items[i].comparison.passed) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The reference picks open tile sizes by itself, and a kernel's meaning may depend on them. */
+static void allow_for_tile_sizes(Checker *checker) {
+    npucc_context *context = checker->context;
+    const npucc_kernel *kernel = checker->launch->kernel;
+    if (!checker->reference || !kernel->open_tiles.count || !npucc_kernel_has_reference(kernel)) {
+        return;
+    }
+    checker->function = input_with_chosen_tiles(context, kernel);
+    const Argument *retiled = run_probe(checker, &context->scratch, 0);
+    for (size_t i = 0; retiled && i < checker->outputs.count; i++) {
+        Output *output = &checker->outputs.items[i];
+        if (output->comparison.passed || checker->launch->slots[output->index].golden.present) {
+            continue;
+        }
+        output->expected.data = retiled[output->index].data;
+        compare(checker, output);
+        if (output->comparison.passed) {
+            const Param *param = launch_param(checker->launch, output->index);
+            diag_warning(&context->diags, param->loc,
+                         "'%s' depends on a tile size that the compiler chooses, so it may differ "
+                         "between targets",
+                         param->name);
+        }
+    }
+}
+
 static npucc_status give_verdicts(const Checker *checker) {
     npucc_status status = NPUCC_OK;
     for (size_t i = 0; i < checker->outputs.count; i++) {
@@ -217,6 +252,10 @@ static npucc_status check(npucc_context *context, npucc_launch *launch,
     }
     if (choose_probed(&checker)) {
         allow_for_cancellation(&checker);
+    }
+    if (!all_passed(&checker)) {
+        context->diags.source = launch->kernel->source;
+        allow_for_tile_sizes(&checker);
     }
     return give_verdicts(&checker);
 }

@@ -189,7 +189,7 @@ static npucc_status compile(npucc_context *context, npucc_kernel *kernel,
     }
     Function *input = NULL;
     status = obtain_input(&compilation, &input);
-    status = status ? status : apply_tile_sizes(context, kernel, &compilation.options.tiles);
+    status = status ? status : apply_tile_sizes(context, kernel, input, &compilation.options.tiles);
     if (status) {
         return status;
     }

@@ -95,8 +95,10 @@ npucc_status choose_target(npucc_context *context, const CompileOptions *options
                            const Part *built_for, Engine *engine, PassOptions *pass_options);
 
 /* Names the open tile sizes, and puts those that are given into the pass options. */
-npucc_status apply_tile_sizes(npucc_context *context, npucc_kernel *kernel,
+npucc_status apply_tile_sizes(npucc_context *context, npucc_kernel *kernel, Function *input,
                               const BindingList *given);
+/* A copy of the kernel's input, with the tile sizes that its passes chose. */
+const Function *input_with_chosen_tiles(npucc_context *context, const npucc_kernel *kernel);
 /* Runs the pipeline again on a copy, for the observer's sake. */
 void kernel_replay_passes(npucc_context *context, const npucc_kernel *kernel,
                           const PassObserver *observer);

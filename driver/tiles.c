@@ -45,7 +45,23 @@ static npucc_status unknown_tile(npucc_context *context, const npucc_kernel *ker
                 suggest(&context->scratch, name, names, count, "; these do:"));
 }
 
-npucc_status apply_tile_sizes(npucc_context *context, npucc_kernel *kernel,
+/* `sizes` is by id, with 0 for a size that stays open. */
+static void fix_tile_sizes(Arena *scratch, Function *function, const int64_t *sizes, size_t ids) {
+    OpList fixed = {0};
+    FOR_EACH_NESTED_OP (op, function->body) {
+        size_t id = (size_t)op_attr(op, ATTR_ID);
+        if (op->kind == OP_TILE_SIZE && id < ids && sizes[id]) {
+            value_replace(op_result(op), const_int(function, sizes[id]));
+            VEC_PUSH(scratch, &fixed, op);
+        }
+    }
+    for (size_t i = 0; i < fixed.count; i++) {
+        op_remove(fixed.items[i]);
+    }
+    function_resolve(function);
+}
+
+npucc_status apply_tile_sizes(npucc_context *context, npucc_kernel *kernel, Function *input,
                               const BindingList *given) {
     size_t ids = name_tiles(kernel);
     int64_t *sizes = NEW_ARRAY(&kernel->arena, int64_t, ids);
@@ -63,6 +79,9 @@ npucc_status apply_tile_sizes(npucc_context *context, npucc_kernel *kernel,
     }
     kernel->pass_options.tile_sizes = sizes;
     kernel->pass_options.tile_size_count = ids;
+    if (kernel->engine == ENGINE_REFERENCE) {
+        fix_tile_sizes(&context->scratch, input, sizes, ids); /* no pass will */
+    }
     return NPUCC_OK;
 }
 
@@ -128,6 +147,20 @@ static npucc_status chosen_tile_sizes(npucc_context *context, const npucc_kernel
     Watch watch = {kernel, sizes, false};
     kernel_replay_passes(context, kernel, &(PassObserver){watch_first_pass, &watch});
     return NPUCC_OK;
+}
+
+const Function *input_with_chosen_tiles(npucc_context *context, const npucc_kernel *kernel) {
+    Arena *arena = &context->scratch;
+    size_t ids = kernel->pass_options.tile_size_count;
+    int64_t *chosen = NEW_ARRAY(arena, int64_t, kernel->open_tiles.count);
+    int64_t *by_id = NEW_ARRAY(arena, int64_t, ids);
+    chosen_tile_sizes(context, kernel, chosen);
+    for (size_t i = 0; i < kernel->open_tiles.count; i++) {
+        by_id[kernel->open_tiles.items[i].id] = chosen[i];
+    }
+    Function *copy = function_clone(arena, kernel->input);
+    fix_tile_sizes(arena, copy, by_id, ids);
+    return copy;
 }
 
 npucc_status npucc_chosen_tile_sizes(npucc_context *context, const npucc_kernel *kernel,

@@ -135,6 +135,15 @@ def test_inout_is_checked_against_its_first_value(npucc, target):
     assert "y matches the reference" in npucc("run", SAXPY, "-march", target, "--repeat=3").stdout
 
 
+def test_a_result_that_depends_on_an_open_tile_size(npucc, tmp_path):
+    (tmp_path / "k.tile").write_text(
+        "kernel k(out y: i32[N]) { parallel for i in tiles(N) { y[i] = i.start; } }"
+    )
+    assert "'y' depends on a tile size" in npucc("run", "k.tile", "--set=N=1e6").stderr
+    npucc("run", "k.tile", "--set=N=5", "-march=reference", "--tile=i=2", "--out=y=y.npy")
+    assert np.load(tmp_path / "y.npy").tolist() == [0, 0, 2, 2, 4]
+
+
 def test_report(npucc):
     command = ["run", ADD, "-march=220x", "--set=N=100000", "--report=-"]
     report = json.loads(npucc(*command).stdout)
