@@ -200,18 +200,19 @@ static void list_buffers(Walker *w) {
                                                    : memory_core(memory) != w->core)) {
             continue;
         }
-        VEC_PUSH(w->arena, &w->program->buffers,
-                 (BufferInfo){.name = arena_string(w->arena, value->name ? value->name : "tmp"),
-                              .memory = memory,
-                              .elem = (Elem)op_attr(op, ATTR_HOLDS),
-                              .address = address,
-                              .bytes = op_attr(op, ATTR_BYTES),
-                              .slots = int_max(1, op_attr(op, ATTR_SLOTS)),
-                              .slot_pitch = op_attr(op, ATTR_SLOT_PITCH),
-                              .row_pitch = op_attr(op, ATTR_ROW_PITCH),
-                              .line = op->loc.line,
-                              .first_instr = live->start,
-                              .last_instr = live->end});
+        VEC_PUSH(
+            w->arena, &w->program->buffers,
+            (BufferInfo){.name = arena_string(w->arena, value->name ? value->name : "temporary"),
+                         .memory = memory,
+                         .elem = (Elem)op_attr(op, ATTR_HOLDS),
+                         .address = address,
+                         .bytes = op_attr(op, ATTR_BYTES),
+                         .slots = int_max(1, op_attr(op, ATTR_SLOTS)),
+                         .slot_pitch = op_attr(op, ATTR_SLOT_PITCH),
+                         .row_pitch = op_attr(op, ATTR_ROW_PITCH),
+                         .line = op->loc.line,
+                         .first_instr = live->start,
+                         .last_instr = live->end});
     }
 }
 

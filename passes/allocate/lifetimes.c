@@ -84,6 +84,18 @@ static void note_access(Study *study, Tenant *tenant, const Op *unit) {
     widen(&tenant->holds[HOLD_PHASE], study->phase_of[statement->id]);
 }
 
+/* A tile that the source does not name is best known by the tensor that it comes from or goes to.
+ */
+static void name_after_tensor(const Effect *effects, int count) {
+    for (int i = 0; i < count && count == 2; i++) {
+        Value *buffer = op_result(effects[i].place);
+        const Op *window = effects[1 - i].place;
+        if (window->kind == OP_WINDOW && effects[i].place->kind == OP_BUFFER && !buffer->name) {
+            buffer->name = op_operand(window, 0)->name;
+        }
+    }
+}
+
 static void study_unit(Study *study, const Op *unit) {
     study->pairer.last_loaded = NULL;
     for (const Op *op = unit; op; op = unit_walk_next(unit, op)) {
@@ -95,6 +107,7 @@ static void study_unit(Study *study, const Op *unit) {
             }
         }
         if (count) {
+            name_after_tensor(effects, count);
             note_pairings(&study->pairer, op);
         }
     }

@@ -145,7 +145,7 @@ static void build_end(const Inserter *inserter, Builder b, const Placing *placin
                          channel_pool(channel) == POOL_TO_AIC ? last - placing->first_id
                                                               : placing->first_id);
     }
-    op_set_attr(b.function, op, ATTR_ID, placing->serial);
+    op_set_attr(b.function, op, ATTR_CHANNEL, placing->serial);
 }
 
 static Value *build_counter(Builder *b, Value *counters[], int modulus) {

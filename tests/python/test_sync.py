@@ -66,7 +66,7 @@ def mutants(lines):
     for number, line in enumerate(lines):
         if not (sync := SYNC.match(line)):
             continue
-        if serial := re.search(r" id=(\d+)", line):
+        if serial := re.search(r" channel=(\d+)", line):
             flags[serial[1]].append(number)
         elif sync[1] == "set_cross":
             yield [number, number + 1]
