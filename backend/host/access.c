@@ -264,7 +264,7 @@ static void add_atomically(Lowering *l, const View *view, const Point *point, No
     loop_close(b);
 }
 
-void lower_store(Lowering *l, const Op *store, const Point *point, Node *value, Node *streaming) {
+void lower_store(Lowering *l, const Op *store, const Point *point, Node *value) {
     LoopBuilder *b = l->b;
     View view = lower_access_view(l, store);
     if (!value_is_tile(plan_accessed(store))) {
@@ -277,17 +277,26 @@ void lower_store(Lowering *l, const Op *store, const Point *point, Node *value, 
         }
         value = loop_wrapping(b, NODE_ADD, read_view(l, &view, point, point->mask), value);
     }
-    Node *stored = host_narrow(b, l->cpu, value, view.elem);
-    if (!streaming || point->mask) {
-        write_view(l, &view, point, stored, point->mask);
-        return;
+    write_view(l, &view, point, host_narrow(b, l->cpu, value, view.elem), point->mask);
+}
+
+void lower_stream(Lowering *l, const Op *store, const Point *point, Node **values, int count,
+                  Node *streaming) {
+    LoopBuilder *b = l->b;
+    View view = lower_access_view(l, store);
+    Node *address = lower_address(l, &view, point->index);
+    for (int i = 0; i < count; i++) {
+        values[i] = loop_splat(b, host_narrow(b, l->cpu, values[i], view.elem), l->cpu->lanes);
     }
-    Node *operands[] = {lower_address(l, &view, point->index),
-                        loop_splat(b, stored, l->cpu->lanes)};
     loop_open_if(b, streaming);
-    loop_node(b, NODE_STREAM, scalar_of(LANE_VOID), 2, operands);
+    for (int i = 0; i < count; i++) {
+        loop_node(b, NODE_STREAM, scalar_of(LANE_VOID), 2,
+                  (Node *[]){loop_element(b, address, i * l->cpu->lanes), values[i]});
+    }
     loop_open_else(b);
-    loop_store(b, operands[0], operands[1]);
+    for (int i = 0; i < count; i++) {
+        loop_store(b, loop_element(b, address, i * l->cpu->lanes), values[i]);
+    }
     loop_close(b);
     l->streamed = true;
 }

@@ -3,7 +3,7 @@
  * Guarantees: a copy takes over the buffer of a tile that dies in it, so that a loop updates what
  *             it carries in place; a yield's operand is in the result's buffer or in one that
  *             nothing else uses; rows start on a vector and have room for whole vectors, and a
- *             vector read that starts within a vector of a buffer stays inside scratch memory.
+ *             vector read that starts in a buffer stays inside scratch memory.
  * Fails:      if a tile is absurdly large. */
 #include "backend/host/plan.h"
 #include "support/numeric.h"
@@ -290,7 +290,7 @@ static int64_t grow_scratch(Plan *plan, const Op *parallel, int64_t bytes) {
     int64_t *total = map_get_pointer(&plan->scratch_bytes, parallel);
     if (!total) {
         total = NEW(plan->arena, int64_t);
-        *total = slot_bytes(plan) + 2 * LINE_BYTES; /* with slack at either end of the buffers */
+        *total = slot_bytes(plan) + LINE_BYTES; /* slack after the last buffer */
         map_put_pointer(&plan->scratch_bytes, parallel, total);
     }
     *total += bytes;

@@ -189,7 +189,7 @@ static void lower_op(Lowering *l, const Op *op) {
     case OP_REQUIRE:
     case OP_ASSERT: lower_assertion(l, op); break;
     case OP_PRINT: lower_print(l, op); break;
-    case OP_STORE: lower_store(l, op, &point, lower_scalar(l, plan_accessed(op)), NULL); break;
+    case OP_STORE: lower_store(l, op, &point, lower_scalar(l, plan_accessed(op))); break;
     case OP_ELEMENT: define(l, op_result(op), lower_element(l, op)); break;
     case OP_EXTENT: define(l, op_result(op), lower_scalar(l, op_operand(op, 0))); break;
     default: define(l, op_result(op), lower_compute(l, op, &point)); break;

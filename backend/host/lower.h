@@ -113,8 +113,10 @@ Node *lower_address(Lowering *l, const View *view, Node *const *index);
 Node *lower_read_buffer(Lowering *l, const Buffer *buffer, const Point *point);
 void lower_write_buffer(Lowering *l, const Buffer *buffer, const Point *point, Node *value);
 Node *lower_load(Lowering *l, const Op *load, const Point *point);
-/* `streaming`, if not NULL, says at run time whether the address is aligned for streaming. */
-void lower_store(Lowering *l, const Op *store, const Point *point, Node *value, Node *streaming);
+void lower_store(Lowering *l, const Op *store, const Point *point, Node *value);
+/* Stores whole vectors from `point` on: past the caches if `streaming`, and then aligned. */
+void lower_stream(Lowering *l, const Op *store, const Point *point, Node **values, int count,
+                  Node *streaming);
 
 /* evaluate.c */
 Node *lower_evaluate(Lowering *l, const Value *value, Point *point);

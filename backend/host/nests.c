@@ -9,6 +9,7 @@ enum {
     STORE_COVER = 4,
     UNROLL = 4,
     MOST_UNROLLED_COST = 8,
+    MOST_BATCHED_COST = 48,
     FEWEST_STREAMED_VECTORS = 8,
     FEWEST_STREAMED_BYTES = 4 << 20,
 };
@@ -22,6 +23,7 @@ typedef struct Sweep {
     Node **totals;        /* of the folds: [task][copy of the body] */
     const Task *streamed; /* the store that is aligned, and passes the caches by if `streaming` */
     Node *streaming;
+    Node *to_stream[UNROLL];
     OpList prefetched; /* loads whose later elements this loop asks for */
 } Sweep;
 
@@ -63,13 +65,14 @@ static void fold_into(Lowering *l, const Op *reduction, Node *total, Point *poin
     loop_set(l->b, total, point->mask ? loop_select(l->b, point->mask, folded, so_far) : folded);
 }
 
-static void run_tasks(Lowering *l, const Sweep *sweep, Point *point, int copy) {
+static void run_tasks(Lowering *l, Sweep *sweep, Point *point, int copy) {
     for (size_t i = 0; i < sweep->nest->tasks.count; i++) {
         const Task *task = sweep->nest->tasks.items[i];
         const Op *op = task->op;
-        if (task->kind == TASK_STORE) {
-            lower_store(l, op, point, lower_evaluate(l, plan_accessed(op), point),
-                        task == sweep->streamed ? sweep->streaming : NULL);
+        if (task == sweep->streamed && !point->mask) {
+            sweep->to_stream[copy] = lower_evaluate(l, plan_accessed(op), point);
+        } else if (task->kind == TASK_STORE) {
+            lower_store(l, op, point, lower_evaluate(l, plan_accessed(op), point));
         } else if (task->kind == TASK_FOLD) {
             fold_into(l, op, sweep->totals[i * UNROLL + copy], point);
         } else if (!task->idle) {
@@ -86,16 +89,9 @@ static Point point_at(Lowering *l, const Sweep *sweep, Node *index, bool masked)
     LoopBuilder *b = l->b;
     Point point = lower_point_like(&sweep->point);
     point.index[point.lane_axis] = index;
-    Node *ramp = loop_ramp(b, l->cpu->lanes);
-    if (masked && sweep->streamed) {
-        Node *lanes = loop_add(b, ramp, loop_convert(b, index, LANE_I32));
-        point.mask = loop_binary(b, NODE_BELOW, lanes, loop_convert(b, sweep->hi, LANE_I32));
-    } else if (masked) {
-        point.mask =
-            loop_binary(b, NODE_LT, ramp, loop_convert(b, loop_sub(b, sweep->hi, index), LANE_I32));
-    }
     if (masked) {
-        loop_named(point.mask, "mask");
+        Node *left = loop_convert(b, loop_sub(b, sweep->hi, index), LANE_I32);
+        point.mask = loop_named(loop_binary(b, NODE_LT, loop_ramp(b, l->cpu->lanes), left), "mask");
     }
     return point;
 }
@@ -114,7 +110,7 @@ static void prefetch_ahead(Lowering *l, const Sweep *sweep, const Op *load, cons
     loop_prefetch(b, loop_offset(b, lower_address(l, &view, point->index), distance));
 }
 
-static void run_at(Lowering *l, const Sweep *sweep, Node *index, bool masked, int copy) {
+static void run_at(Lowering *l, Sweep *sweep, Node *index, bool masked, int copy) {
     Point point = point_at(l, sweep, index, masked);
     for (size_t i = 0; !masked && i < sweep->prefetched.count; i++) {
         prefetch_ahead(l, sweep, sweep->prefetched.items[i], &point);
@@ -127,20 +123,38 @@ static int64_t most_length(const Nest *nest, int axis) {
     return strip ? strip : axis_capacity(nest->tasks.items[0]->domain->axes[axis]);
 }
 
-static void sweep_plainly(Lowering *l, const Sweep *sweep) {
+/* All copies load before any streams: a load waits for an earlier store to the same offset in a
+ * page, and where the output lies just past the input that would run one vector at a time. */
+static void sweep_whole_vectors(Lowering *l, Sweep *sweep, Node *lo, Node *hi) {
+    LoopBuilder *b = l->b;
+    int64_t lanes = l->cpu->lanes;
+    Node *index = loop_open_for(b, lo, hi, lanes * sweep->unroll, "j");
+    for (int copy = 0; copy < sweep->unroll; copy++) {
+        run_at(l, sweep, loop_with(b, NODE_ADD, index, copy * lanes), false, copy);
+    }
+    if (sweep->streamed) {
+        Point point = point_at(l, sweep, index, false);
+        lower_stream(l, sweep->streamed->op, &point, sweep->to_stream, sweep->unroll,
+                     sweep->streaming);
+    }
+    loop_close(b);
+}
+
+static Node *end_of_whole_vectors(Lowering *l, const Sweep *sweep, Node *lo) {
+    Node *length =
+        loop_with(l->b, NODE_AND, loop_sub(l->b, sweep->hi, lo), -l->cpu->lanes * sweep->unroll);
+    return loop_named(loop_add(l->b, lo, length), "rest");
+}
+
+static void sweep_plainly(Lowering *l, Sweep *sweep) {
     LoopBuilder *b = l->b;
     int lanes = l->cpu->lanes;
     int64_t width = (int64_t)lanes * sweep->unroll;
-    int64_t most = most_length(sweep->nest, sweep->point.lane_axis);
     Node *length = loop_sub(b, sweep->hi, sweep->lo);
     Node *rest = sweep->lo;
-    if (most > width || node_is_int(length, width)) {
-        rest = loop_named(loop_add(b, sweep->lo, loop_with(b, NODE_AND, length, -width)), "rest");
-        Node *index = loop_open_for(b, sweep->lo, rest, width, "j");
-        for (int copy = 0; copy < sweep->unroll; copy++) {
-            run_at(l, sweep, loop_with(b, NODE_ADD, index, (int64_t)copy * lanes), false, copy);
-        }
-        loop_close(b);
+    if (most_length(sweep->nest, sweep->point.lane_axis) > width || node_is_int(length, width)) {
+        rest = end_of_whole_vectors(l, sweep, sweep->lo);
+        sweep_whole_vectors(l, sweep, sweep->lo, rest);
     }
     if (length->kind == NODE_CONST && length->integer % width == 0) {
         return;
@@ -155,23 +169,25 @@ static void sweep_plainly(Lowering *l, const Sweep *sweep) {
     loop_close(b);
 }
 
-/* Starts early enough, under a mask, that the store's whole vectors are aligned. */
-static void sweep_aligned(Lowering *l, const Sweep *sweep) {
+/* Whole vectors start where the store is aligned. One masked loop serves both of their sides. */
+static void sweep_aligned(Lowering *l, Sweep *sweep) {
     LoopBuilder *b = l->b;
     int lanes = l->cpu->lanes;
+    Node *zero = loop_index(b, 0);
     View view = lower_access_view(l, sweep->streamed->op);
     Node *address = loop_convert(b, lower_address(l, &view, sweep->point.index), LANE_I64);
     Node *element = loop_with(b, NODE_UNSIGNED_DIV, address, elem_bytes(view.elem));
-    Node *lo = loop_sub(b, loop_index(b, 0), loop_with(b, NODE_AND, element, lanes - 1));
-    lo = loop_select(b, sweep->streaming, lo, loop_index(b, 0));
-    Node *whole = loop_with(b, NODE_MAX, loop_with(b, NODE_SUB, sweep->hi, lanes - 1), 0);
-    loop_open_if(b, loop_binary(b, NODE_LT, loop_index(b, 0), sweep->hi));
-    Node *index = loop_open_for(b, lo, sweep->hi, lanes, "j");
-    loop_open_if(b, loop_binary(b, NODE_BELOW, index, whole));
-    run_at(l, sweep, index, false, 0);
-    loop_open_else(b);
-    run_at(l, sweep, index, true, 0);
-    lower_close_axes(l, 3);
+    Node *gap = loop_with(b, NODE_AND, loop_sub(b, zero, element), lanes - 1);
+    Node *head = loop_binary(b, NODE_MIN, loop_select(b, sweep->streaming, gap, zero), sweep->hi);
+    Node *rest = end_of_whole_vectors(l, sweep, loop_named(head, "head"));
+    sweep_whole_vectors(l, sweep, head, rest);
+
+    Node *is_tail = loop_with(b, NODE_NE, loop_open_for(b, zero, loop_index(b, 2), 1, "side"), 0);
+    Sweep side = *sweep;
+    side.lo = loop_select(b, is_tail, rest, zero);
+    side.hi = loop_select(b, is_tail, sweep->hi, head);
+    run_at(l, &side, loop_open_for(b, side.lo, side.hi, lanes, "j"), true, 0);
+    lower_close_axes(l, 2);
 }
 
 static bool is_streamable(const Lowering *l, const Task *task) {
@@ -279,6 +295,10 @@ static int choose_unroll(const Lowering *l, const Sweep *sweep) {
         folds = folds || task->kind == TASK_FOLD;
     }
     int64_t vectors = most_length(nest, sweep->point.lane_axis) / l->cpu->lanes;
+    if (sweep->streamed) {
+        bool modest = nest->cost <= MOST_BATCHED_COST && nest->size <= MOST_BATCHED_COST;
+        return modest && vectors >= FEWEST_STREAMED_VECTORS * UNROLL ? UNROLL : 1;
+    }
     bool fixed = sweep->hi->kind == NODE_CONST && sweep->hi->integer % l->cpu->lanes == 0;
     bool light = nest->cost <= MOST_UNROLLED_COST && nest->size <= 2 * MOST_UNROLLED_COST;
     return light && (fixed ? vectors >= UNROLL : folds && vectors >= 2 * UNROLL) ? UNROLL : 1;

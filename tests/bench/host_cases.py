@@ -121,6 +121,8 @@ def numpy_matmul(a: Array, b: Array, c: Array) -> Run:
 
 
 def torch_matmul(torch: Any, a: Array, b: Array, c: Array) -> Run:
+    if a.dtype == torch.float16:  # hundreds of times faster than its own f16 product on most CPUs
+        return lambda: c.copy_(a.float() @ b.float())
     return lambda: torch.mm(a, b, out=c)
 
 

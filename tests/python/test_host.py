@@ -239,6 +239,19 @@ def test_strided_accesses_end_at_their_last_element(load, elem, dtype, step):
         np.testing.assert_array_equal(y, wanted)
 
 
+def test_a_streamed_output_is_whole_at_any_alignment(load):
+    call = load(
+        """kernel ramp(in x: i8[N], out y: i32[N]) {
+            parallel for i in tiles(N, 4001) { y[i] = iota(i) + i32(x[i]); }
+        }""",
+        "ramp",
+    )
+    x = np.arange(2_000_003).astype(np.int8)
+    y = fenced(np.zeros(len(x), np.int32), at_end=True)
+    call(fenced(x, at_end=True), y, len(x))
+    np.testing.assert_array_equal(y, np.arange(len(x)) + x)
+
+
 def test_a_tile_larger_than_any_stack(npucc, tmp_path):
     (tmp_path / "k.tile").write_text("""
         kernel big(inout x: i32[2, 1500, 1500]) {
