@@ -171,7 +171,9 @@ void claim_touch(SimCore *core, Space *space, const Touch *touch, const Clock *c
     if (ledger_find(ledger, touch, clock, is_hazard, &(Claim){core, touch}, &conflict)) {
         fault_race(block, space, touch, &conflict);
     }
-    ledger_add(block->worker->arena, ledger, touch);
+    if (!ledger_add(ledger, touch)) {
+        longjmp(block->worker->escape, ESCAPE_OUT_OF_MEMORY);
+    }
 }
 
 void claim(SimCore *core, Space *space, const Footprint *footprint, TouchKind kind) {

@@ -125,9 +125,9 @@ static void print_buffer(Text *out, const Space *space, const BufferInfo *buffer
     int64_t bytes = int_min(buffer->bytes, space->size);
     int64_t start = buffer->address;
     for (int64_t slot = 0; slot < slots && start >= 0 && start < space->size; slot++) {
-        text_printf(out, "%s: %s, %" PRId64 " bytes at %" PRId64,
-                    buffer->name ? buffer->name : "(unnamed)", elem_name(buffer->elem),
-                    buffer->bytes, start);
+        text_printf(
+            out, "%s: %s, %" PRId64 " bytes at %" PRId64, buffer->name ? buffer->name : "(unnamed)",
+            buffer->elem == ELEM_NONE ? "untyped" : elem_name(buffer->elem), buffer->bytes, start);
         if (slots > 1) {
             text_printf(out, ", slot %" PRId64 " of %" PRId64, slot, slots);
         }

@@ -22,6 +22,25 @@ void ledger_clear(Ledger *ledger) {
     }
 }
 
+void ledger_release(Ledger *ledger) {
+    for (int i = 0; i < 2 * AGENT_COUNT; i++) {
+        free(ledger->logs[i / AGENT_COUNT][i % AGENT_COUNT].touches.items);
+    }
+}
+
+static bool make_room(TouchLog *log) {
+    if (log->touches.count < log->touches.capacity) {
+        return true;
+    }
+    size_t capacity = log->touches.capacity * 3 / 2 + 8;
+    Touch *grown = realloc(log->touches.items, capacity * sizeof *grown);
+    if (grown) {
+        log->touches.items = grown;
+        log->touches.capacity = capacity;
+    }
+    return grown != NULL;
+}
+
 static void set_hull(Touch *touches, size_t n) {
     Range hull = touches[n - 1].where.bounds;
     for (size_t step = 1; step < (n & -n); step *= 2) {
@@ -82,16 +101,20 @@ static void compact(TouchLog *log) {
     log->compacted = kept;
 }
 
-void ledger_add(Arena *arena, Ledger *ledger, const Touch *touch) {
+bool ledger_add(Ledger *ledger, const Touch *touch) {
     int writes = touch->kind != TOUCH_READ;
     TouchLog *log = &ledger->logs[writes][touch->agent];
     if (log->touches.count >= LEAST_TO_COMPACT && log->touches.count >= 2 * log->compacted) {
         compact(log);
     }
-    VEC_PUSH(arena, &log->touches, *touch);
+    if (!make_room(log)) {
+        return false;
+    }
+    log->touches.items[log->touches.count++] = *touch;
     set_hull(log->touches.items, log->touches.count);
     ledger->latest_ticks[writes][touch->agent] = touch->tick;
     ledger->agents[writes] |= 1U << touch->agent;
+    return true;
 }
 
 bool ledger_find(const Ledger *ledger, const Touch *touch, const Clock *clock, TouchFilter *filter,

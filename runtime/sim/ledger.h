@@ -47,7 +47,8 @@ typedef struct Touch {
 
 /* One agent's reads, or its writes, in the order of their ticks. */
 typedef struct TouchLog {
-    VEC(Touch) touches;
+    VEC(Touch)
+    touches;          /* from realloc: a log can be long, and an arena would keep its old copies */
     size_t compacted; /* the count after repeats were last dropped */
 } TouchLog;
 
@@ -58,7 +59,9 @@ typedef struct Ledger {
 } Ledger;
 
 void ledger_clear(Ledger *ledger);
-void ledger_add(Arena *arena, Ledger *ledger, const Touch *touch);
+void ledger_release(Ledger *ledger);
+/* False if the host is out of memory. */
+bool ledger_add(Ledger *ledger, const Touch *touch);
 
 typedef struct Conflict {
     const Touch *touch;

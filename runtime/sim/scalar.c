@@ -254,7 +254,8 @@ static void describe_range(const Issue *issue, Text *out) {
         if (value >= field->min && value <= field->max) {
             continue;
         }
-        text_printf(out, "field '%s' of %s is %" PRId64, field->name, issue->info->mnemonic, value);
+        text_printf(out, "field out of range: '%s' of %s is %" PRId64, field->name,
+                    issue->info->mnemonic, value);
         if (field_is_address(field)) {
             text_put(out, ", but an address cannot be negative");
         } else {

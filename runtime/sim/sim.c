@@ -224,6 +224,21 @@ static LoadLog *compute_values(Launch *launch) {
     return collect_loads(machine);
 }
 
+static void release_host_memory(Launch *launch) {
+    const Machine *machine = &launch->machine;
+    for (int i = 0; i < launch->worker_count; i++) {
+        worker_free_spaces(&launch->workers[i]);
+    }
+    for (int b = 0; machine->blocks && b < machine->block_count; b++) {
+        Ledger **ledgers = machine->blocks[b].ledgers;
+        for (size_t i = 0; ledgers && i < machine->program->signature.params.count; i++) {
+            if (ledgers[i]) {
+                ledger_release(ledgers[i]);
+            }
+        }
+    }
+}
+
 static LoadLog *simulate(Launch *launch, Diagnostics *diags) {
     Machine *machine = &launch->machine;
     machine->arena->on_exhausted = &launch->exhausted;
@@ -233,9 +248,7 @@ static LoadLog *simulate(Launch *launch, Diagnostics *diags) {
     early_timing_finish(&launch->early);
     pthread_cond_destroy(&machine->block_done);
     pthread_mutex_destroy(&machine->lock);
-    for (int i = 0; i < launch->worker_count; i++) {
-        worker_free_spaces(&launch->workers[i]);
-    }
+    release_host_memory(launch);
     if (launch->fault.kind == FAULT_MEMORY) {
         diag_error(diags, NO_LOC, "the host has too little memory for this simulation");
     }

@@ -25,6 +25,11 @@ Space *space_create(Memory memory, int64_t size) {
     return space;
 }
 
+void space_destroy(Space *space) {
+    ledger_release(space->ledger);
+    free(space);
+}
+
 void space_reset(Space *space) {
     memset(space->states, BLOCK_POISONED, (size_t)ceil_div(space->high_water, BLOCK_BYTES));
     space->high_water = 0;

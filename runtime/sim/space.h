@@ -32,8 +32,9 @@ typedef struct Space {
     bool *filled_pages;
 } Space;
 
-/* Poisoned throughout; NULL if the host is out of memory. Release it with free. */
+/* Poisoned throughout; NULL if the host is out of memory. */
 Space *space_create(Memory memory, int64_t size);
+void space_destroy(Space *space);
 void space_reset(Space *space);
 
 bool space_is_clean(const Space *space, int64_t start, int64_t length);

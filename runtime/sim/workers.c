@@ -26,7 +26,7 @@ void worker_free_spaces(Worker *worker) {
     while (worker->spaces) {
         Space *space = worker->spaces;
         worker->spaces = space->next_allocated;
-        free(space);
+        space_destroy(space);
     }
 }
 

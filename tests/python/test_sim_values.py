@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from conftest import EXAMPLES
 
 TYPES = {"f32": np.float32, "f16": np.float16, "i32": np.int32, "i16": np.int16, "i8": np.int8}
 AREA = 8192
@@ -467,3 +468,14 @@ def test_through_l1_and_back(run):
     lines += ["copy_ub_l1 32, 0, blocks=2", "set_cross MTE3, 4, 0", "halt", "first:"]
     lines += ["wait_cross MTE3, 4, 0", "copy_ub_gm.i32 r3, 0, length=64"]
     check(run("351x", lines, [a]), a)
+
+
+@pytest.mark.parametrize("target", ["220x", "351x"])
+def test_results_and_cycles_do_not_depend_on_threads(npucc, tmp_path, target):
+    seen = set()
+    for threads in "13":
+        options = ["--set", "M=70", "--set", "N=90", "--set", "K=3000", "--out", "c=c.bin"]
+        source = EXAMPLES / "matmul_splitk.tile"
+        ran = npucc("run", source, f"-march={target}", *options, env={"OMP_NUM_THREADS": threads})
+        seen.add((ran.stdout, (tmp_path / "c.bin").read_bytes()))
+    assert len(seen) == 1

@@ -205,25 +205,24 @@ static bool any_touch(const Touch *candidate, const void *context) {
 static void a_ledger_finds_each_unordered_write_and_stays_small(void **unused) {
     (void)unused;
     enum { SLOTS = 300, TICKS = 20000 };
-    Arena arena = {0};
-    Ledger *ledger = NEW(&arena, Ledger);
+    Ledger ledger = {0};
     uint32_t latest[SLOTS] = {0};
     uint64_t state = 4;
     for (uint32_t tick = 1; tick <= TICKS; tick++) {
         uint32_t slot = draw(&state, SLOTS);
         latest[slot] = tick;
         ledger_add(
-            &arena, ledger,
+            &ledger,
             &(Touch){.where = footprint_run(slot * 8, 8), .tick = tick, .kind = TOUCH_WRITE});
         slot = draw(&state, SLOTS);
         Clock clock = {{draw(&state, 2) ? tick - draw(&state, tick < 600 ? tick : 600) : 0}};
         Conflict conflict;
         Touch read = {.where = footprint_run(slot * 8 + 3, 1), .kind = TOUCH_READ, .agent = 1};
-        assert_int_equal(ledger_find(ledger, &read, &clock, any_touch, NULL, &conflict),
+        assert_int_equal(ledger_find(&ledger, &read, &clock, any_touch, NULL, &conflict),
                          latest[slot] > clock.ticks[0]);
     }
-    assert_true(ledger->logs[1][0].touches.count < TICKS / 10);
-    arena_release(&arena);
+    assert_true(ledger.logs[1][0].touches.count < TICKS / 10);
+    ledger_release(&ledger);
 }
 
 int main(void) {
