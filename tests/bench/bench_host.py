@@ -29,7 +29,7 @@ from host_cases import CASES, Array, Case, Run
 from npu_cases import without_tile_sizes
 
 ROOT = Path(__file__).resolve().parents[2]
-ROUNDS = 3
+TURNS = {True: 7, False: 2}  # for a headline case, and for the others
 TOLERANCES = {"f32": 1e-4, "f16": 4e-3, "bf16": 3e-2}  # of the largest element
 # Freed memory stays with the process, so that a peer's temporaries cause no page faults.
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 33)}
@@ -137,13 +137,14 @@ def measure(folder: Path, case: Case, torch: Any, seconds: float) -> dict[str, f
     peer, peer_run = peer_call(case, tensors, torch)
     runs = {"npucc": kernel_call(folder, case, tensors), **({peer: peer_run} if peer_run else {})}
     times = dict.fromkeys(runs, float("inf"))
-    for turn in range(ROUNDS):
+    for turn in range(TURNS[case.headline]):
         for name, run in runs.items():
-            if turn and times[name] > 4 * seconds:
+            if turn and times[name] > 10 * seconds:
                 continue
-            time.sleep(0.04)  # until the other side's threads have stopped spinning
+            if os.environ["OMP_NUM_THREADS"] != "1":
+                time.sleep(0.04)  # until the other side's threads have stopped spinning
             tensors[-1].fill(0)
-            best, result = fastest(run, seconds / ROUNDS)
+            best, result = fastest(run, seconds)
             times[name] = min(times[name], best)
             if turn == 0:
                 error = np.abs(as_f32(result) - expected).max() / np.abs(expected).max()
@@ -236,7 +237,7 @@ def main() -> None:
     parser.add_argument("build", nargs="?", default=os.getenv("NPUCC_BUILD_DIR", ROOT / "build"))
     parser.add_argument("-k", default="", help="only rows that match this regular expression")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--seconds", type=float, default=0.24, help="for each figure")
+    parser.add_argument("--seconds", type=float, default=0.05, help="for each turn")
     parser.add_argument("--worker", help=argparse.SUPPRESS)
     parser.add_argument("--torch", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
