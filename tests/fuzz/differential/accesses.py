@@ -46,10 +46,10 @@ class Accesses(Scope):
         self.program.tensors.append(tensor)
         return tensor
 
-    def small_index(self) -> Index:
+    def small_index(self, most: int = 8) -> Index:
         if self.indices and self.chance(0.7):
             index = self.recent(self.indices)
-            if index.size <= 8:
+            if index.size <= most:
                 return index
         size = self.between(1, 4)
         return Index(str(self.between(0, size - 1)), str(size), size)
@@ -64,7 +64,7 @@ class Accesses(Scope):
             if self.wants("offset", 0.15):
                 offset = margin = self.choice((1, 1, 2, 3, 5, 8, 16))
             elif not owner and self.wants("moving offset", 0.08):
-                index = self.small_index()
+                index = self.small_index(self.choice((8, 300)))
                 offset, margin = index.name, index.size
             if self.wants("margin", 0.15):
                 margin += self.choice((1, 2, 3, 8))

@@ -8,24 +8,25 @@ import re
 import subprocess
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from ctypes import byref, c_char_p, c_float, c_int32, c_int64, c_size_t, c_void_p
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
 import numpy as np
-from npucc._errors import Error
+from npucc._errors import Error, Fault
 from npucc._library import ROLES, TYPES, Context, Handle, RawParameter, RawTensor, library
 from npucc._library import option_list as options_of
 from numpy.typing import NDArray
-from program import DATA_BOUND
+from program import DATA_BOUND, WILD
 
 Array = NDArray[np.generic]
 STORAGE = {"f32": "f4", "f16": "f2", "bf16": "u2", "i32": "i4", "i8": "i1"}
 C_SOURCE = "--emit=c"
 REFERENCE = "-march=reference"
 REFUSAL = re.compile(r"error: the tiles do not fit in")
+OUT_OF_BOUNDS = re.compile(r"out of bounds")
 POOL_SIZE = 65521
 
 library.npucc_open_tile_at.restype = c_char_p
@@ -141,7 +142,10 @@ class Case:
             os.close(stdout)
             libc.dlclose(c_void_p(built._handle))
             printed.seek(0)
-            result.printed = f"error {status}" if status else printed.read().decode()
+            result.printed = printed.read().decode()
+        if status:
+            meaning = re.search(rf"^ \* +{status}  (.*)", source.decode(), re.MULTILINE)
+            raise Fault(f"error: {meaning[1] if meaning else status}", [])
         return result
 
     def with_chosen_tiles(self, kernel: Handle) -> str:
@@ -166,23 +170,36 @@ class Case:
             self.references[source] = case.run(case.compile([REFERENCE]), [])
         return self.references[source]
 
+    def run_target(self, kernel: Handle, options: list[str]) -> Result:
+        if C_SOURCE in options:
+            return self.run_c_source(kernel)
+        return self.run(kernel, [option for option in options if option.startswith("--cores")])
+
+    def unless_out_of_bounds(self, run: Callable[[], Result]) -> Result | None:
+        try:
+            return run()
+        except Fault as error:
+            if WILD in self.source and OUT_OF_BOUNDS.search(str(error)):
+                return None
+            raise
+
     def check(self, options: list[str]) -> Outcome:
-        at_launch = [option for option in options if option.startswith("--cores")]
         stage = "rejected"
         try:
             kernel = self.compile(options)
             stage = "invalid"
-            expected = self.reference(kernel)
+            expected = self.unless_out_of_bounds(lambda: self.reference(kernel))
             stage = "fault"
-            found = (
-                self.run_c_source(kernel) if C_SOURCE in options else self.run(kernel, at_launch)
-            )
+            found = self.unless_out_of_bounds(lambda: self.run_target(kernel, options))
         except Error as error:
-            text = str(error)
-            return Outcome("refused" if REFUSAL.search(text) else stage, text)
+            return Outcome("refused" if REFUSAL.search(str(error)) else stage, str(error))
         except subprocess.CalledProcessError as error:
             return Outcome("bad C", error.stderr.decode())
-        return compare(found, expected)
+        if found and expected:
+            return compare(found, expected)
+        if found or expected:
+            return Outcome("bounds", "missed an error" if found else "reported a false error")
+        return Outcome("agreed")
 
     def write_tensors(self, folder: Path, options: list[str]) -> list[str]:
         """Saves the inputs, and returns the options of `npucc run` that read them."""

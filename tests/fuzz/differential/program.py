@@ -12,6 +12,7 @@ WRAPPING = ("i32", "i8")
 # "int" is the type of an integer scalar.
 EXACT = {"f32": 2**24, "f16": 2**11, "bf16": 2**8, "i32": 2**31, "i8": 2**7, "int": 2**40}
 DATA_BOUND = 7
+WILD = "wild"  # in the name of an index that may be out of bounds
 CLAMP = "fn clamp(x, limit) { return minimum(maximum(x, -limit), limit); }"
 
 

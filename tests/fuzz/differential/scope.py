@@ -40,7 +40,7 @@ class Scope:
         self.trips: list[int] = []  # the most that each enclosing loop makes
         self.parallel: list[Axis | Index] = []
         self.first_private = 0  # in `named`: a parallel body cannot assign those before it
-        self.work = self.choice((1000, 2000, 4000, 4000, 8000, 8000, 16000, 40000))
+        self.work = self.choice((2000, 4000, 8000, 16000, 16000, 40000, 40000, 100000, 400000))
         self._counts: Counter[str] = Counter()
         self._tastes: dict[str, float] = {}
 
@@ -102,10 +102,11 @@ class Scope:
 
     def room(self) -> int:
         """The elements of a tile that keep the run short."""
-        return min(max(self.work // math.prod(self.trips), 40), 6000)
+        trips = math.prod(min(trips, 6) for trips in self.trips)
+        return min(max(self.work // trips, 40), max(self.work // 16, 4000))
 
     def length(self, room: int) -> int:
-        lengths = LONG_LENGTHS if self.wants("long", 0.2) else LENGTHS
+        lengths = LONG_LENGTHS if self.wants("long", 0.2 + self.work / 1e6) else LENGTHS
         return self.choice([length for length in lengths if length <= room] or SMALL_LENGTHS[:5])
 
     def new_axis(self, room: int) -> Axis:
@@ -129,8 +130,12 @@ class Scope:
     def shape(self, rank: int = 0) -> Shape:
         rank = rank or int(self.pick({"1": 3, "2": 8, "3": 1.2, "4": 0.2}))
         room, axes = self.room(), []
+        spans = [axis for axis in self.axes if axis.is_span and self.chance(0.8)]
         for left in reversed(range(rank)):
-            axes.append(self.axis(max(room // 3**left, 2), tuple(axes)))
+            if spans and spans[-1].most <= 3 * room and len(spans) > left - self.between(0, 1):
+                axes.append(spans.pop())
+            else:
+                axes.append(self.axis(max(room // 3**left, 2), tuple(axes)))
             room = max(room // axes[-1].most, 1)
         if self.chance(0.3):
             self.random.shuffle(axes)

@@ -11,6 +11,7 @@ from program import (
     EXACT,
     FLOATS,
     ONE,
+    WILD,
     WRAPPING,
     Axis,
     Cell,
@@ -160,12 +161,24 @@ class Generator(Expressions):
         return Index(name, str(size), size)
 
     def computed_subscript(self) -> None:
-        if self.chance(0.6):
-            self.indices.append(self.data_index(self.between(2, 8)))
-            return
-        most = self.length(40)
-        name = self.data_index(most + 1).name
-        self.axes.append(Axis(name, most, str(most), most, may_be_empty=True))
+        kind = self.pick({"data index": 5, "data length": 3, "halo": 2, "wild index": 1})
+        spans = [axis for axis in self.axes if axis.is_span]
+        if kind == "data length":
+            most = self.length(40)
+            name = self.data_index(most + 1).name
+            self.axes.append(Axis(name, most, str(most), most, may_be_empty=True))
+        elif kind == "halo" and spans:
+            span, more = self.recent(spans), self.choice((1, 2, 2, 8))
+            most = span.most + more
+            self.axes.append(Axis(f"({span.length} + {more})", most, str(most), most))
+        else:
+            index = self.data_index(self.between(2, 8))
+            if kind == "wild index":
+                # It may step outside, and then every target must stop as the reference does.
+                name = self.fresh(WILD)
+                self.emit(f"let {name} = {index.name} {self.choice('+-')} 1")
+                index = Index(name, index.extent, index.size)
+            self.indices.append(index)
 
     def extent(self, size: int) -> tuple[str, int]:
         """A new one of about this size, or that of an earlier loop."""
@@ -179,7 +192,9 @@ class Generator(Expressions):
 
     def loop_range(self, is_span: bool, nested: bool) -> tuple[str, Part, int]:
         """The clause, what it binds, and its most trips. `nested`: after a clause of this loop."""
-        trips = self.choice((1, 2, 2, 3, 3, 4, 5, 7, 12) if not self.trips else (1, 2, 2, 3, 3, 5))
+        trips = self.choice(
+            (1, 2, 2, 3, 3, 4, 5, 7, 12) if not self.trips else (1, 2, 2, 3, 3, 5, 7)
+        )
         trips = min(trips, max(MAX_TRIPS // math.prod(self.trips), 1))
         outer = [axis for axis in self.axes if axis.is_span]
         beside = math.prod(axis.most for axis in outer) if nested else 1
