@@ -15,7 +15,7 @@ FUZZ_SECONDS ?= 600
 CMAKE_FLAGS ?=
 
 ifneq ($(origin LLVM),file)
-override CMAKE_FLAGS += -DNPUCC_LLVM_CONFIG=llvm-config-$(LLVM)
+override CMAKE_FLAGS += -DNPUCC_LLVM_CONFIG=/usr/bin/llvm-config-$(LLVM)
 endif
 
 BUILD_PACKAGES := build-essential cmake ninja-build pkgconf flex bison libjansson-dev \

@@ -4,7 +4,6 @@
 #include "support/map.h"
 
 #include <stdlib.h>
-#include <time.h>
 
 static const char exhausted_message[] = "out of memory";
 
@@ -126,12 +125,6 @@ const char *suggest(Arena *arena, const char *word, const char *const *candidate
 npucc_bytes result_bytes(npucc_context *context, const Text *text) {
     return (npucc_bytes){arena_substring(&context->results, text->bytes, text->length),
                          text->length};
-}
-
-double seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
 json_t *json_text(const char *text) {

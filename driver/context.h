@@ -3,6 +3,7 @@
 #define NPUCC_DRIVER_CONTEXT_H
 
 #include "driver/npucc.h"
+#include "support/clock.h"
 #include "support/diag.h"
 
 #include <jansson.h>
@@ -49,7 +50,5 @@ npucc_bytes result_bytes(npucc_context *context, const Text *text);
 json_t *json_text(const char *text);
 /* Appends the value and a newline, and frees the value. */
 void json_append(json_t *value, size_t flags, Text *out);
-
-double seconds_now(void);
 
 #endif

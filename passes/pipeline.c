@@ -3,9 +3,9 @@
 #include "ir/ir_text.h"
 #include "passes/pass.h"
 #include "passes/shrink.h"
+#include "support/clock.h"
 
 #include <inttypes.h>
-#include <time.h>
 
 enum { MAX_ATTEMPTS = 12, MAX_HALVINGS = 24 };
 
@@ -58,12 +58,6 @@ bool pipeline_pass_at(const PassOptions *options, size_t index, const char **nam
         }
     }
     return false;
-}
-
-static double seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
 static bool verify_after(const Function *function, const PassInfo *info, Diagnostics *diags) {

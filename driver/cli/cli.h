@@ -3,6 +3,7 @@
 #define NPUCC_DRIVER_CLI_CLI_H
 
 #include "driver/npucc.h"
+#include "support/clock.h"
 #include "support/text.h"
 #include "support/vec.h"
 
@@ -55,7 +56,6 @@ npucc_status shown(const Command *command, npucc_context *context, npucc_status 
 /* One line on a terminal, redrawn in place; nothing for work that ends quickly. */
 void progress_show(const char *label, double fraction);
 void progress_clear(void);
-double clock_seconds(void);
 
 /* session.c: what the commands that work on one file share. */
 typedef struct Step {

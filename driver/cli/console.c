@@ -4,7 +4,6 @@
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { BAR_WIDTH = 24, RED = 31, MAGENTA = 35 };
@@ -28,14 +27,8 @@ npucc_style default_style(void) {
     return is_terminal() && !(no_colour && *no_colour) ? NPUCC_COLOUR : NPUCC_PLAIN;
 }
 
-double clock_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
 void progress_show(const char *label, double fraction) {
-    double now = clock_seconds();
+    double now = seconds_now();
     flockfile(stderr);
     if (progress.next_draw == 0) {
         progress.next_draw = now + quiet_seconds;

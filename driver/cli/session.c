@@ -73,10 +73,10 @@ npucc_status session_open(Session *session, const Command *command) {
     if (!session->context) {
         return complain(command, NPUCC_REJECTED, "out of memory");
     }
-    double start = clock_seconds();
+    double start = seconds_now();
     npucc_status status =
         npucc_load_file(session->context, command->files.items[0], &session->module);
-    add_step(session, "parse", clock_seconds() - start);
+    add_step(session, "parse", seconds_now() - start);
     return shown(command, session->context, status);
 }
 

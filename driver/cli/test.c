@@ -202,7 +202,7 @@ static void run_case(const Command *command, Case *one) {
     Trial trial = {command, one, npucc_context_new(NULL), .log = {.arena = arena},
                    .shown_log = {.arena = arena}};
     one->output = (Text){.arena = arena};
-    double start = clock_seconds();
+    double start = seconds_now();
     npucc_status reference_status = trial.context ? run_reference(&trial) : NPUCC_REJECTED;
     for (size_t i = 0; i < one->results.count; i++) {
         Result *result = &one->results.items[i];
@@ -211,7 +211,7 @@ static void run_case(const Command *command, Case *one) {
         }
         result->status = reference_status ? reference_status : run_target(&trial, result);
         result->log = text_string(&trial.log);
-        result->seconds = clock_seconds() - start;
+        result->seconds = seconds_now() - start;
         start += result->seconds;
         describe_result(&trial, result);
     }
