@@ -135,7 +135,7 @@ void fold_floats(const Kernels *kernels, LaneOp op, Elem type, float *values, in
 
 void reduce_poison(uint8_t *out, const uint8_t *poison, int size, int group) {
     for (int at = 0; at < VECTOR_BYTES; at += group * size, out += size) {
-        memset(out, any_poison(poison + at, (size_t)(group * size)) ? 0xff : 0, (size_t)size);
+        memset(out, any_poison(poison + at, (size_t)group * size) ? 0xff : 0, (size_t)size);
     }
 }
 

@@ -321,7 +321,7 @@ static void reduce(const Repeats *r, const Selection *selection) {
         }
         fold_floats(r->kernels, r->op, r->type, values, count * r->lanes, group);
         if (src->clean && r->dst->pieces[0].length == result_bytes && is_dense(r->dst)) {
-            memcpy(strided_bytes(r->dst, first), values, (size_t)(count * result_bytes));
+            memcpy(strided_bytes(r->dst, first), values, (size_t)count * result_bytes);
             continue;
         }
         for (int i = 0; i < count; i++) {

@@ -50,8 +50,8 @@ bool any_poison(const uint8_t *poison, size_t length) {
     return any != 0;
 }
 
-static void fill_word(uint64_t *word, uint64_t mask,
-                      bool value) { // NOLINT(readability-non-const-parameter)
+// NOLINTNEXTLINE(readability-non-const-parameter): the atomic built-ins write through it.
+static void fill_word(uint64_t *word, uint64_t mask, bool value) {
     if (value) {
         __atomic_fetch_or(word, mask, __ATOMIC_RELAXED);
     } else {
