@@ -14,8 +14,8 @@ os.environ.setdefault("OMP_NUM_THREADS", "2")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 from execute import C_SOURCE, Case, Outcome, settings_of
+from generator import generate
 from shrink import Shrinker
-from statements import generate
 from worker import Worker, is_failure, signature
 
 NPUS = ("dav-2201", "dav-3510")
@@ -48,7 +48,7 @@ def write_reproducer(folder: Path, source: str, options: list[str], outcome: Out
     is_open = re.search(r"tiles\([^,]*\)(?= {|, \w+ in )", source) and outcome.kind == "mismatch"
     if C_SOURCE in options or outcome.kind == "invalid" or is_open:
         return f"{sys.executable} {sys.argv[0]} {folder}/k.tile"
-    words = Case(source).write_tensors(folder, options)
+    words = Case(source).write_inputs(folder, options)
     return f"cd {folder} && npucc run k.tile {' '.join(options + words)}"
 
 

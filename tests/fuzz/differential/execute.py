@@ -89,7 +89,7 @@ class Case:
         self.settings = settings_of(source)
         text = source.encode()
         self.module = self.context.create("module", "load", b"k.tile", text, c_size_t(len(text)))
-        self.references: dict[str, Result] = {}
+        self.references: dict[tuple[str, ...], Result] = {}
 
     def compile(self, options: list[str]) -> Handle:
         words = [each for each in options if not each.startswith(("--cores", C_SOURCE))]
@@ -148,27 +148,21 @@ class Case:
             raise Fault(f"error: {meaning[1] if meaning else status}", [])
         return result
 
-    def with_chosen_tiles(self, kernel: Handle) -> str:
-        """The source, with the tile sizes that the compiler chose written in."""
+    def chosen_tiles(self, kernel: Handle) -> tuple[str, ...]:
         names: list[bytes] = []
         while name := library.npucc_open_tile_at(kernel, c_size_t(len(names))):
             names.append(name)
         sizes = (c_int64 * len(names))()
         if names:
             self.context.call("chosen_tile_sizes", kernel, sizes)
-        source = self.source
-        for name, size in zip(names, sizes, strict=True):
-            clause = rf"(\b{name.decode()} in tiles\(.*?)\)(?= {{|, \w+ in )"
-            source = re.sub(clause, rf"\1, {size})", source, count=1)
-        return source
+        return tuple(f"--tile={name.decode()}={at}" for name, at in zip(names, sizes, strict=True))
 
     def reference(self, kernel: Handle) -> Result:
-        """A generated program's result may depend on its tile sizes."""
-        source = self.with_chosen_tiles(kernel)
-        if source not in self.references:
-            case = self if source == self.source else Case(source)
-            self.references[source] = case.run(case.compile([REFERENCE]), [])
-        return self.references[source]
+        """With the kernel's tile sizes, since a generated program may depend on them."""
+        tiles = self.chosen_tiles(kernel)
+        if tiles not in self.references:
+            self.references[tiles] = self.run(self.compile([REFERENCE, *tiles]), [])
+        return self.references[tiles]
 
     def run_target(self, kernel: Handle, options: list[str]) -> Result:
         if C_SOURCE in options:
@@ -201,7 +195,7 @@ class Case:
             return Outcome("bounds", "missed an error" if found else "reported a false error")
         return Outcome("agreed")
 
-    def write_tensors(self, folder: Path, options: list[str]) -> list[str]:
+    def write_inputs(self, folder: Path, options: list[str]) -> list[str]:
         """Saves the inputs, and returns the options of `npucc run` that read them."""
         kernel = self.compile([REFERENCE])
         result = self.prepare(kernel, [])

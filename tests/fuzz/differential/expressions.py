@@ -83,8 +83,10 @@ class Expressions(Accesses):
 
     def arithmetic(self, operator: str, elem: str, left: Expr, right: Expr) -> Expr:
         if operator == "*":
-            right = self.fit_for(elem, right, EXACT[elem] ** -0.5)
+            if left.bound * right.bound > EXACT[elem] or math.inf in (left.bound, right.bound):
+                right = self.fit_for(elem, right, EXACT[elem] ** -0.5)
             left = self.fit_for(elem, left, 1 / max(right.bound, 1))
+            right = self.fit_for(elem, right, 1)
             bound = left.bound * right.bound
         else:
             left, right = self.fit_for(elem, left, 0.5), self.fit_for(elem, right, 0.5)
@@ -300,6 +302,10 @@ class Expressions(Accesses):
         return literal(self.between(-3, 5), elem)
 
     def scalar_beside(self, elem: str, depth: int) -> Expr:
+        if self.wants("large literal", 0.1):
+            # Results that round, wrap or saturate when they are converted.
+            most = EXACT[elem] * 2 if elem in WRAPPING else EXACT[elem] // 8
+            return literal(self.between(-most, most) >> self.choice((0, 0, 4, 8)), "int")
         if self.chance(0.5):
             return literal(self.between(-3, 5), self.choice((elem, "int")))
         kind = scalar_type(elem) if self.chance(0.8) else "int"

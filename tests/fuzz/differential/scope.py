@@ -40,7 +40,9 @@ class Scope:
         self.trips: list[int] = []  # the most that each enclosing loop makes
         self.parallel: list[Axis | Index] = []
         self.first_private = 0  # in `named`: a parallel body cannot assign those before it
-        self.work = self.choice((2000, 4000, 8000, 16000, 16000, 40000, 40000, 100000, 400000))
+        self.work = self.choice((2000, 4000, 4000, 8000, 8000, 16000, 16000, 40000))
+        if self.chance(0.04):
+            self.work = self.choice((100000, 300000))
         self._counts: Counter[str] = Counter()
         self._tastes: dict[str, float] = {}
 
@@ -128,7 +130,9 @@ class Scope:
         return axis
 
     def shape(self, rank: int = 0) -> Shape:
-        rank = rank or int(self.pick({"1": 3, "2": 8, "3": 1.2, "4": 0.2}))
+        rank = rank or int(self.pick({"1": 3, "2": 8, "3": 1.2, "4": 0.3, "5": 0.1}))
+        if rank == 2 and len(self.trips) < 2 and self.wants("tall", 0.005):
+            return constant(self.choice((260, 2050, 4100))), constant(self.between(1, 3))
         room, axes = self.room(), []
         spans = [axis for axis in self.axes if axis.is_span and self.chance(0.8)]
         for left in reversed(range(rank)):

@@ -1,0 +1,254 @@
+"""Whole programs: phases, nested statements, and the loops that real kernels are made of."""
+
+import math
+from collections.abc import Callable
+
+from accesses import affine, element, shape_of, subscript
+from expressions import as_type, node
+from program import (
+    DATA_BOUND,
+    EXACT,
+    ONE,
+    Axis,
+    Cell,
+    Expr,
+    Index,
+    Program,
+    Shape,
+)
+from scope import Named
+from statements import MAX_TRIPS, Statements
+
+
+class Generator(Statements):
+    def sequential_loop(self, budget: int) -> None:
+        for _ in range(self.between(0, 2)):
+            self.declare(self.value(), "var")
+        with self.loop(self.random_spans(1)):
+            self.statements(budget)
+            self.assign()
+
+    def branch(self, budget: int) -> None:
+        if self.indices and self.chance(0.5):
+            test = self.choice(("{} % 2 == 0", "{} > 0", "{} == 0", "{} % 3 != 1"))
+            statement = self.emit("if " + test.format(self.recent(self.indices).name))
+        else:
+            statement = self.emit("if {0}", self.expression("bool", (), self.between(1, 2)))
+        for _ in range(self.between(1, 2)):
+            with self.body(statement):
+                self.statements(budget // 2)
+                if self.chance(0.6):
+                    self.assign()
+
+    def matrix_shape(self) -> Shape:
+        shapes = [each.value.shape for each in self.named if len(each.value.shape) == 2]
+        shape = self.recent(shapes) if shapes and self.chance(0.3) else self.shape(2)
+        return (ONE, shape[1]) if self.chance(0.05) else shape
+
+    def accumulator(self, elem: str, shape: Shape) -> Named:
+        start = self.filled(elem, shape) if self.chance(0.7) else self.leaf(elem, shape)
+        named = self.declare(start, "var")
+        if named.cell and elem == "f32":
+            named.cell = Cell(named.cell.base, EXACT[elem] // 2, len(self.trips), start.bound)
+        return named
+
+    def product_loop(self, budget: int) -> None:
+        elem = "i32" if self.wants("i8 product", 0.2) else "f32"
+        rows, columns = shape = self.matrix_shape()
+        total = self.accumulator(elem, shape)
+        spans = self.choice(([True], [True], [True], [False], [False, True]))
+        with self.loop(spans) as parts:
+            inner = (shape_of(parts) or (self.axis(40, shape),))[0]
+            for _ in range(self.choice((1, 1, 1, 2))):
+                if self.wants("busy product loop", 0.2):
+                    self.statements(budget // 2)
+                if self.wants("guarded product", 0.12):
+                    test = self.emit("if {0}", self.expression("bool", (), 1))
+                    with self.body(test):
+                        self.set(total, self.product(rows, inner, columns, elem, 1), "+=")
+                else:
+                    self.set(total, self.product(rows, inner, columns, elem, 1), "+=")
+        if self.chance(0.6):
+            result = self.choice((elem, elem, "f16", "bf16", self.element_type()))
+            self.store_new(self.epilogue(self.read(total), result))
+
+    def attention_loop(self) -> None:
+        """A product, row statistics that are carried along, and a product of the outcome."""
+        rows, width = self.matrix_shape()
+        elem = self.pick({"f16": 4, "bf16": 1, "f32": 1})
+        queries = self.declare(self.load(elem, (rows, width)))
+        peak = self.accumulator("f32", (rows, ONE))
+        total = self.accumulator("f32", (rows, width))
+        with self.loop([True]) as parts:
+            keys = shape_of(parts)[0]
+            left, right = self.fit(self.read(queries), 8), self.matrix(elem, (width, keys), 0)
+            right = self.fit(right, 8)
+            form = "({0} @ {1})"
+            scores = self.declare(Expr(form, [left, right], "f32", (rows, keys), 64 * width.most))
+            statistic = self.reduced(self.read(scores), 1)
+            both = self.read(peak), statistic
+            top = self.declare(node("maximum({0}, {1})", "f32", max(e.bound for e in both), *both))
+            shifted = self.arithmetic("-", "f32", self.read(scores), self.read(top))
+            weights = node("({0} % 5)", "f32", 5, shifted)
+            left = as_type(self.maths(weights) if self.chance(0.3) else weights, elem)
+            right = self.fit(self.matrix(elem, (keys, width), 0), 8)
+            bound = left.bound * 8 * keys.most
+            update = Expr(form, [left, right], "f32", (rows, width), bound)
+            if self.chance(0.7):
+                decay = node("({0} % 3 - 1)", "f32", 1, self.fit(self.read(peak), 2**20))
+                kept = self.arithmetic("*", "f32", self.read(total), decay)
+                self.set(total, self.arithmetic("+", "f32", kept, update))
+            else:
+                self.set(total, update, "+=")
+            self.set(peak, self.read(top))
+
+    def window_loop(self) -> None:
+        shape = self.shape(self.between(1, 2))
+        elem = self.element_type()
+        total = self.accumulator(elem, shape)
+        taps = [Index(self.fresh("j"), str(n), n) for n in (self.between(2, 3) for _ in shape)]
+        with self.body(self.emit("for " + ", ".join(f"{t.name} in 0..{t.size}" for t in taps))):
+            for tap in taps:
+                self.bind(tap, tap.size)
+            offsets = [f"{tap.name} - {self.between(0, 2)}" for tap in taps]
+            window = self.padded(self.new_tensor("in", elem), list(shape), offsets)
+            if self.chance(0.4):
+                window = self.unpadded_window(elem, shape, taps)
+            weight = self.load(elem, ()) if self.chance(0.7) else self.operand(elem, shape, 0)
+            self.set(total, self.arithmetic("*", elem, window, weight), "+=")
+
+    def unpadded_window(self, elem: str, shape: Shape, taps: list[Index]) -> Expr:
+        tensor = self.new_tensor("in", elem)
+        texts = []
+        for axis, tap in zip(shape, taps, strict=True):
+            step = 2 if axis.is_span and self.wants("step", 0.2) else 1
+            tensor.extents.append(affine(axis.extent, step, tap.size - 1))
+            tensor.sizes.append(axis.size * step + tap.size - 1)
+            texts.append(subscript(axis, step, tap.name))
+        return element(tensor, texts, shape, DATA_BOUND)
+
+    def convolution_loop(self) -> None:
+        """Products of windows that slide down the rows, with a loop over channels inside."""
+        rows, columns = shape = self.matrix_shape()
+        elem = self.pick({"f16": 4, "bf16": 1, "f32": 1, "i8": 1})
+        total = self.accumulator("i32" if elem == "i8" else "f32", shape)
+        tap = Index(self.fresh("j"), "3", 3)
+        with self.body(self.emit(f"for {tap.name} in 0..3")):
+            self.bind(tap, 3)
+            with self.loop([True]) as parts:
+                inner = shape_of(parts)[0]
+                offsets = f"{tap.name} - {self.between(0, 1)}", self.choice((0, 0, 0, -1))
+                window = self.padded(self.new_tensor("in", elem), [rows, inner], offsets)
+                weights = self.fit(self.load(elem, (inner, columns)), 60)
+                bound = window.bound * weights.bound * inner.most
+                term = Expr("({0} @ {1})", [window, weights], total.value.elem, shape, bound)
+                self.set(total, term, "+=")
+
+    def large_product(self) -> None:
+        """Tiles near the capacities of L0A, L0B and L0C."""
+        self.first_private = len(self.named)
+        statement = self.emit("")
+        with self.body(statement):
+            steps = self.choice(((128, 256), (256, 128), (144, 128), (16, 512), (200, 40)))
+            statement.form = "parallel for " + ", ".join(self.parallel_span(at, 2) for at in steps)
+            rows, columns = shape = shape_of(self.parallel)
+            elem = self.choice(("f32", "f32", "i32"))
+            total = self.accumulator(elem, shape)
+            step, name = self.choice((16, 32, 64, 128, 272)), self.fresh("i")
+            extent, size = self.extent(step * self.between(1, 3) - self.choice((0, 0, 5)))
+            inner = Axis(name, step, extent, size, is_span=True)
+            with self.body(self.emit(f"for {name} in tiles({extent}, {step})")):
+                self.bind(inner, 3)
+                self.set(total, self.product(rows, inner, columns, elem, 0), "+=")
+            self.store_new(self.epilogue(self.read(total), self.choice((elem, elem, "f16"))))
+        self.end_phase()
+
+    def parallel_span(self, step: int, most_trips: int) -> str:
+        trips, name = self.between(1, most_trips), self.fresh("i")
+        extent, size = self.extent(step * trips - self.choice((0, self.between(0, step - 1))))
+        self.parallel.append(Axis(name, step, extent, size, is_span=True, within=name))
+        self.bind(self.parallel[-1], trips)
+        return f"{name} in tiles({extent}, {step})"
+
+    def statements(self, budget: int) -> None:
+        while budget > 0:
+            nests = len(self.trips) < 5 and math.prod(self.trips) < MAX_TRIPS and budget > 1
+            part = self.between(1, max(budget - 1, 1))
+            simple: dict[str, tuple[float, Callable[[], object]]] = {
+                "let": (4, lambda: self.declare(self.value())),
+                "var": (1, lambda: self.declare(self.value(), "var")),
+                "assign": (2, self.assign),
+                "store": (3, lambda: self.store_new(self.value())),
+                "use again": (3, self.use_again),
+                "computed subscript": (0.7, self.computed_subscript),
+                "print": (
+                    0.1,
+                    lambda: self.emit(f'print("{self.fresh("at")}", {{0}})', self.value()),
+                ),
+                "product loop": (1.2 * nests, lambda: self.product_loop(2)),
+                "attention loop": (0.3 * nests, self.attention_loop),
+                "convolution loop": (0.3 * nests, self.convolution_loop),
+                "window loop": (0.4 * nests, self.window_loop),
+            }
+            weights = {kind: weight for kind, (weight, _) in simple.items()}
+            kind = self.pick(weights | {"loop": 3.0 * nests, "branch": 1.5 * (budget > 1)})
+            if kind in simple:
+                simple[kind][1]()
+                budget -= 2 if kind.endswith("loop") else 1
+            else:
+                (self.sequential_loop if kind == "loop" else self.branch)(part)
+                budget -= part + 1
+
+    def parallel_loop(self, budget: int) -> None:
+        self.first_private = len(self.named)
+        with self.loop(self.random_spans(3), is_parallel=True):
+            self.statements(budget)
+        self.end_phase()
+
+    def end_phase(self) -> None:
+        self.parallel, self.first_private = [], 0
+        for tensor in self.program.tensors:
+            tensor.use = ""
+
+    def define_tensor(self) -> None:
+        """Writes all of an `out` tensor or a workspace, which later phases may then read."""
+        tensor = self.new_tensor(
+            self.choice(("out", "workspace", "workspace")), self.element_type()
+        )
+        statement = self.emit("")
+        statement.initialises = tensor.name
+        self.first_private = len(self.named)
+        with self.body(statement):
+            clauses = [self.parallel_span(self.length(48), 4) for _ in range(self.between(1, 2))]
+            statement.form = "parallel for " + ", ".join(clauses)
+            texts = [self.add_axis(tensor, part, plain=True) for part in self.parallel]
+            value = self.expression(tensor.elem, shape_of(self.parallel), self.depth())
+            tensor.cell = self.new_cell(tensor.elem, value.bound, 0)
+            self.write(element(tensor, texts, value.shape, 0).form, tensor.elem, tensor.cell, value)
+            self.block[-1].initialises = tensor.name
+        tensor.is_defined = True
+        self.end_phase()
+
+    def kernel(self) -> None:
+        for _ in range(self.choice((1, 1, 1, 2, 2, 3))):
+            if self.wants("defined tensor", 0.12):
+                self.define_tensor()
+            if self.wants("sequential code", 0.2):
+                self.statements(self.between(1, 4))
+            # Other iterations may write a tensor's elements, so only names reach a parallel loop.
+            self.named = [each for each in self.named if "[" not in each.value.form]
+            if self.chance(0.012):
+                self.large_product()
+            elif self.chance(0.9):
+                self.parallel_loop(self.choice((1, 2, 2, 3, 3, 4, 5, 7)))
+            else:
+                self.statements(self.between(2, 6))
+        self.flush(0)
+
+
+def generate(seed: int) -> Program:
+    generator = Generator(seed)
+    generator.kernel()
+    if not any(tensor.role in ("out", "inout") for tensor in generator.program.tensors):
+        generator.store_new(generator.value())
+    return generator.program
