@@ -180,6 +180,24 @@ static Operand emit_slot(Emitter *e, const Op *buffer, int64_t lag) {
     return in_gm ? draft_binary(&e->draft, ISA_ADD, e->scratch, address) : address;
 }
 
+/* Rounds an integer to odd, to between 10 and 24 significant bits if it has more. An f32 holds that
+ * exactly, so the only true rounding is the one to bf16 that follows. */
+static Operand emit_sticky_bits(Draft *draft, Operand value) {
+    const Operand sign = draft_binary(draft, ISA_SHR, value, immediate(63));
+    for (int64_t dropped = 15; dropped <= 43; dropped += 14) {
+        const Operand low = immediate(((int64_t)1 << dropped) - 1);
+        Operand odd = draft_binary(draft, ISA_ADD, draft_binary(draft, ISA_AND, value, low), low);
+        odd = draft_binary(draft, ISA_AND, draft_binary(draft, ISA_OR, value, odd),
+                           immediate(~low.value));
+        const Operand high = draft_binary(draft, ISA_SHR, value, immediate(dropped + 9));
+        const Operand is_large = draft_binary(draft, ISA_NE, high, sign);
+        const Operand chosen = draft_register(draft);
+        DRAFT_ADD(draft, ISA_SEL, chosen, is_large, odd, value);
+        value = chosen;
+    }
+    return value;
+}
+
 static Operand emit_cast(Emitter *e, const Op *op) {
     Draft *draft = &e->draft;
     const Elem to = (Elem)op_attr(op, ATTR_TO);
@@ -195,6 +213,9 @@ static Operand emit_cast(Emitter *e, const Op *op) {
         const int64_t highest = ((int64_t)1 << (8 * elem_bytes(to) - 1)) - 1;
         value = draft_binary(draft, ISA_MIN, value, immediate(highest));
         return draft_binary(draft, ISA_MAX, value, immediate(-highest - 1));
+    }
+    if (from == TYPE_INT && to == ELEM_BF16) {
+        value = emit_sticky_bits(draft, value);
     }
     if (from != TYPE_FLOAT) {
         value = draft_unary(draft, ISA_ITOF, value);

@@ -26,6 +26,7 @@ static const Comfort comforts[] = {
 enum {
     TIGHTEST = COUNT_OF(comforts) - 1,
     CAREFUL_STEPS = 24, /* slots are shed and given back one at a time this often, then in bulk */
+    CAREFUL_TENANTS = 500,
     MAX_LISTED = 40,
 };
 
@@ -97,7 +98,8 @@ static bool shed_slots(const Pass *pass, Cluster *cluster) {
     TenantList spare = {0};
     TenantList shed = {0};
     do {
-        const bool careful = shed.count < CAREFUL_STEPS;
+        const bool careful =
+            shed.count < CAREFUL_STEPS && cluster->tenants.count <= CAREFUL_TENANTS;
         find_spare_slots(cluster, careful, &spare);
         if (spare.count == 0) {
             find_spare_slots(cluster, false, &spare);
@@ -106,7 +108,7 @@ static bool shed_slots(const Pass *pass, Cluster *cluster) {
             return false;
         }
         qsort((void *)spare.items, spare.count, sizeof(Tenant *), by_least_use);
-        const size_t batch = careful ? 1 : shed.count;
+        const size_t batch = careful ? 1 : shed.count + cluster->tenants.count / 16 + 1;
         for (size_t i = 0; i < batch && i < spare.count; i++) {
             spare.items[i]->slots--;
             VEC_PUSH(cluster->arena, &shed, spare.items[i]);

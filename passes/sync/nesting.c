@@ -53,8 +53,12 @@ void summarise_level(const Planner *planner, Level *level) {
     }
     for (size_t i = 0; i < level->channels.count; i++) {
         Channel *channel = &level->channels.items[i];
-        channel->known_to = lanes_told(&timeline, 1U << channel->source,
-                                       timeline_time(level, 0, channel->set_point));
+        /* A barrier stands for all earlier work of its pipe, not only for that which called for it.
+         */
+        const int point =
+            channel_has_ids(channel) ? channel->set_point : exit_point((int)level->items.count - 1);
+        channel->known_to =
+            lanes_told(&timeline, 1U << channel->source, timeline_time(level, 0, point));
     }
     arena_close_scratch(arena);
 }

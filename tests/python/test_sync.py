@@ -39,6 +39,7 @@ SIZES = {
 
 # What may be removed without a fault, and why it is there. Everything else must be missed.
 EMPTY_LOOP = "orders what a trip of the inner loop also orders; no launch leaves that loop empty"
+OTHER_STAGE = "implied by flags inside another stage, which runs whenever this one matters"
 IDLE_CORE = "part of the all-core sync, for a kind of core that has no work on one side of it"
 FIRST_PRODUCT = "guards a small accumulation, but stands before the first product too"
 OTHER_ROWS = "the load and the fills that pad it write different parts of one buffer"
@@ -51,11 +52,15 @@ JUSTIFIED = {
         "MTE1, MTE2": EMPTY_LOOP,
         "V": EMPTY_LOOP,
         "M": FIRST_PRODUCT,
+        "MTE2, 2": OTHER_STAGE,
     },
-    "gqa_decode": {"MTE3, V": EMPTY_LOOP, "V": EMPTY_LOOP},
+    "gqa_decode": {"MTE3, V": EMPTY_LOOP, "V": EMPTY_LOOP, "MTE2, 2": OTHER_STAGE},
     "matmul_splitk": {"ALL": IDLE_CORE, "MTE2, 2": IDLE_CORE},
     "sum": {"V, MTE2": TOO_LARGE, "V": TOO_LARGE},
 }
+
+# One barrier in a branch serves two hazards, and the loop around it implies only the first.
+TELLING_SEEDS = [5440, 5681, 5859]
 
 SYNC = re.compile(r"\s*(set_flag|wait_flag|set_cross|wait_cross|pipe_barrier) (\w+(?:, \w+)?)")
 
@@ -119,7 +124,7 @@ def test_no_loop_drains_all_pipes(npucc, example, target):
 @pytest.mark.parametrize("part", ["910B1", "950PR"])
 def test_random_programs_match_the_barriers_mode(npucc, tmp_path, part, mixed):
     """Whatever the depths, ids and room, nothing races and the result is that of program order."""
-    for seed in range(10 if SANITIZED else 25):
+    for seed in [*range(10 if SANITIZED else 25), *TELLING_SEEDS]:
         (tmp_path / "random.npuir").write_text(random_schedule(seed, part, mixed))
         choose = random.Random(seed).choice
         settings = [
@@ -133,7 +138,7 @@ def test_random_programs_match_the_barriers_mode(npucc, tmp_path, part, mixed):
         ]
         results = set()
         for options in settings:
-            launch = ["--cores=1", f"--set=k={seed}", "--no-check", "--out=w=w.bin"]
+            launch = ["--cores=1", f"--set=k={seed % 7}", "--no-check", "--out=w=w.bin"]
             npucc("run", "random.npuir", *launch, *options)
             results.add((tmp_path / "w.bin").read_bytes())
         assert len(results) == 1, f"seed {seed}"
