@@ -2,6 +2,8 @@
 
 enum {
     MOVE_CHUNK = 1024,
+    BYTES_AN_INSTRUCTION = 4096, /* against the budget, so that it bounds the time of a run */
+
     UPDATE_BYTES_KEPT = 1 << 20,
     SMALL_TILE_FRACTALS = 10,
     /* Long runs into a tensor too large for the host's caches go around them. */
@@ -185,6 +187,10 @@ void claim(SimCore *core, Space *space, const Footprint *footprint, TouchKind ki
         memset(touch.syncs, 0, sizeof touch.syncs);
     }
     claim_touch(core, space, &touch, core->clock);
+    int64_t bytes = footprint->length * footprint->counts[0] * footprint->counts[1];
+    if (bytes >= BYTES_AN_INSTRUCTION) {
+        spend_budget(core, bytes / BYTES_AN_INSTRUCTION);
+    }
 }
 
 TouchKind write_kind(const SimCore *core, const Space *space) {

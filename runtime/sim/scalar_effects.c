@@ -135,7 +135,9 @@ static void print(SimCore *core) {
         return;
     }
     if (issue->instr->opcode == ISA_PRINT_TEXT) {
-        text_put(&core->printed, machine->program->strings.items[issue->fields.string.text]);
+        const char *text = machine->program->strings.items[issue->fields.string.text];
+        spend_budget(core, (int64_t)strlen(text));
+        text_put(&core->printed, text);
     } else if (issue->unknown) {
         text_put(&core->printed, "undefined");
     } else if (issue->instr->opcode == ISA_PRINT_INT) {

@@ -102,6 +102,7 @@ static inline void copy_register(const VfRun *run, uint8_t *to, const uint8_t *f
 /* The step's base plus what the loops' counters add. */
 static inline int64_t stepped(const VfRun *run, const VfStep *step) {
     uint64_t value = (uint64_t)step->base;
+#pragma GCC unroll 4
     for (int depth = 0; depth < LOOP_DEPTH; depth++) {
         value += (uint64_t)run->counters[depth] * (uint64_t)step->loop_steps[depth];
     }
