@@ -5,8 +5,10 @@
 #include "support/numeric.h"
 
 #include <math.h>
+#include <omp.h>
+#include <pthread.h>
 
-enum { PAIRS = 256, BLOCK = 2 * PAIRS, THREADED_BLOCKS = 256 };
+enum { PAIRS = 256, BLOCK = 2 * PAIRS, BLOCKS_PER_THREAD = 128, MAX_THREADS = 64 };
 
 static const uint64_t golden_gamma = 0x9e3779b97f4a7c15U;
 
@@ -91,13 +93,48 @@ static void fill_block(Elem elem, void *data, int count, uint64_t key, int64_t b
     }
 }
 
+/* A thread's run of blocks. */
+typedef struct Share {
+    Elem elem;
+    char *data;
+    int64_t count, first_block, end_block;
+    uint64_t key;
+    pthread_t thread;
+    bool started;
+} Share;
+
+static void *fill_share(void *argument) {
+    const Share *share = argument;
+    int64_t block_bytes = (int64_t)BLOCK * elem_bytes(share->elem);
+    for (int64_t block = share->first_block; block < share->end_block; block++) {
+        fill_block(share->elem, share->data + block * block_bytes,
+                   (int)int_min(BLOCK, share->count - block * BLOCK), share->key, block);
+    }
+    return NULL;
+}
+
+/* Plain threads, since OpenMP's would stay behind and spin against the simulator's. */
 void random_fill(Elem elem, void *data, int64_t count, uint64_t seed, uint64_t stream) {
     uint64_t key = mix(mix(seed + golden_gamma) + stream);
     int64_t blocks = ceil_div(count, BLOCK);
-    int64_t block_bytes = (int64_t)BLOCK * elem_bytes(elem);
-#pragma omp parallel for if (blocks >= THREADED_BLOCKS)
-    for (int64_t block = 0; block < blocks; block++) {
-        fill_block(elem, (char *)data + block * block_bytes,
-                   (int)int_min(BLOCK, count - block * BLOCK), key, block);
+    int64_t available = omp_in_parallel() ? 1 : int_min(omp_get_max_threads(), MAX_THREADS);
+    int64_t threads = int_max(1, int_min(available, blocks / BLOCKS_PER_THREAD));
+    Share shares[MAX_THREADS];
+    for (int64_t i = 0; i < threads; i++) {
+        Share *share = &shares[i];
+        *share = (Share){.elem = elem,
+                         .data = data,
+                         .count = count,
+                         .first_block = blocks * i / threads,
+                         .end_block = blocks * (i + 1) / threads,
+                         .key = key};
+        share->started = i > 0 && pthread_create(&share->thread, NULL, fill_share, share) == 0;
+    }
+    for (int64_t i = 0; i < threads; i++) {
+        if (shares[i].started) {
+            pthread_join(shares[i].thread, NULL);
+        } else {
+            fill_share(&shares[i]);
+        }
     }
 }
