@@ -5,9 +5,18 @@
 
 #include <math.h>
 
-/* What is assumed of lengths that are known only at launch: that there is plenty of work. */
-enum { LONG_VECTOR = 1 << 22, MATRIX_SIDE = 4096, TENSOR_SIDE = 256, LOADED_NUMBER = 1024 };
-enum { SCALAR_CYCLES_PER_OP = 6, SLOTS = 2, MATHS_WEIGHT = 4 };
+/* Dimensions that are known only at launch are tried small, middling and large, by the kernel's
+ * highest rank. */
+enum { GUESSES = 3, GUESSED_RANKS = 4, LOADED_NUMBER = 1024 };
+static const int64_t guessed_lengths[GUESSED_RANKS][GUESSES] = {
+    {100000, 1 << 21, 1 << 25}, {400, 1500, 8192}, {50, 250, 2048}, {14, 56, 224}};
+enum {
+    SCALAR_CYCLES_PER_OP = 6,
+    SLOTS = 2,
+    MATHS_WEIGHT = 4,
+    REDUCTION_STEPS = 3,
+    WITH_BARRIER = 2
+};
 #define ROOM_KEPT_PER_ATTEMPT 0.6
 
 typedef enum {
@@ -24,6 +33,7 @@ typedef enum {
 typedef struct Work {
     double busy[UNIT_COUNT]; /* cycles of one core */
     double exposed;          /* cycles that nothing overlaps */
+    double ends;             /* likewise, but once: to fill the pipes and to drain them */
     double shared_bytes;     /* through L2 */
 } Work;
 
@@ -31,11 +41,16 @@ struct Estimator {
     Pass *pass;
     const Costs *costs;
     const int64_t *sizes;
-    int64_t *numbers; /* by value id: in a loop's first iteration */
-    Memory *homes;    /* by value id: MEMORY_L1 or MEMORY_L0C for the Cube's tiles */
-    bool *product_sizes;
+    int64_t *numbers;             /* by value id: in a loop's first iteration */
+    Memory *homes;                /* by value id: MEMORY_L1 or MEMORY_L0C for the Cube's tiles */
+    bool *product_sizes, *summed; /* by value id; a summed product stays in L0C */
+    int64_t *all_numbers;         /* `numbers` for each guess at the dimensions */
+    int guess_count;
     /* Of the statement in hand. */
     double bytes[MEMORY_COUNT], temporary_bytes, passing_bytes;
+    double largest_sum;
+    double loop_bytes;  /* of UB: the most that an innermost loop takes; they run one at a time */
+    double first_bytes; /* that a core loads before it can start */
     double vector_share;
 };
 
@@ -120,6 +135,8 @@ static void add_transfer(Estimator *e, const Op *op, const Value *tile, bool inn
     Unit unit = op->kind == OP_LOAD ? UNIT_IN : UNIT_OUT;
     work->busy[home == MEMORY_L1 ? UNIT_L1_IN : unit] += fmax(cycles * share, port->least_interval);
     work->shared_bytes += e->vector_share < 1 ? x.rows * x.row_bytes : moved;
+    /* On average a core waits for half of the others, fewer still where they share operands. */
+    e->first_bytes += op->kind == OP_LOAD ? moved * (home ? 0.25 : 0.5) : 0;
     if (home != MEMORY_L0C) {
         hold(e, home ? home : MEMORY_UB, x.capacity_bytes * share, innermost);
     }
@@ -140,6 +157,15 @@ static void add_product(Estimator *e, const Op *op, Work *work) {
                               (m / arch_path(arch, MEMORY_L1, MEMORY_L0A)->bytes_per_cycle +
                                n / arch_path(arch, MEMORY_L1, MEMORY_L0B)->bytes_per_cycle);
     e->bytes[MEMORY_L0C] += extents_of(e, result).capacity_bytes;
+    e->largest_sum = fmax(e->largest_sum, extents_of(e, result).capacity_bytes);
+    if (!e->summed[op_result(op)->id]) {
+        bool direct = arch_path(arch, MEMORY_L0C, MEMORY_UB);
+        work->busy[UNIT_OUT] += m * n * elem_bytes(result->elem) /
+                                (direct ? e->costs->l0c_read_rate : e->costs->port.write_rate);
+        work->busy[UNIT_IN] +=
+            direct ? 0
+                   : m * n * elem_bytes(result->elem) * e->vector_share / e->costs->port.read_rate;
+    }
 }
 
 static void add_vector_op(Estimator *e, const Op *op, bool innermost, Work *work) {
@@ -147,9 +173,12 @@ static void add_vector_op(Estimator *e, const Op *op, bool innermost, Work *work
     Extents x = extents_of(e, &widest->type);
     bool in_registers = arch_has(e->pass->arch, FEATURE_VECTOR_REGISTERS);
     double weight = op_has_trait(op, TRAIT_MATHS) || op->kind == OP_DIV ? MATHS_WEIGHT : 1;
+    weight /= in_registers ? 2 : 1; /* dual issue */
     double repeats = x.rows * ceil(x.row_bytes / VECTOR_BYTES) * e->vector_share;
     work->busy[UNIT_VECTOR] +=
-        repeats * weight + e->costs->usual_vector.startup * (widest == op_result(op) ? 1 : 3);
+        repeats * weight + e->costs->usual_vector.startup *
+                               (widest == op_result(op) ? 1 : REDUCTION_STEPS) *
+                               (in_registers ? 1 : WITH_BARRIER);
     if (!in_registers || op->kind == OP_TRANSPOSE) {
         e->temporary_bytes =
             fmax(e->temporary_bytes, innermost ? x.capacity_bytes * e->vector_share : 0);
@@ -175,6 +204,7 @@ static void add_scaled(Work *sum, const Work *part, double times, double all_cor
         sum->busy[unit] += part->busy[unit] * times;
     }
     sum->exposed += part->exposed * times;
+    sum->ends += part->ends;
     sum->shared_bytes += part->shared_bytes * all_cores_times;
 }
 
@@ -211,25 +241,37 @@ static void add_loop(Estimator *e, const Op *op, Work *work) {
     }
     Work each = {0};
     bool innermost = !has_loop(body);
+    double outer_bytes = e->bytes[MEMORY_UB];
     FOR_EACH_OP (inner, body) {
-        add_op(e, inner, innermost, &each);
+        Work part = {0};
+        add_op(e, inner, innermost, &part);
+        add_scaled(&each, &part, 1, 1);
+        each.ends += innermost || inner->body_count ? 0 : slowest(&part);
     }
     double serial = e->costs->port.miss_latency;
     for (int unit = 0; unit < UNIT_COUNT; unit++) {
         serial += each.busy[unit];
     }
     if (innermost) {
+        e->loop_bytes = fmax(e->loop_bytes, e->bytes[MEMORY_UB] - outer_bytes + e->temporary_bytes);
+        e->bytes[MEMORY_UB] = outer_bytes;
+        e->temporary_bytes = 0;
         /* Two slots hide a load's latency only behind an iteration at least as long. */
-        each.busy[UNIT_ISSUE] = fmax(each.busy[UNIT_ISSUE], serial / SLOTS);
+        double round_trip = e->costs->port.miss_latency +
+                            fmax(each.busy[UNIT_IN], each.busy[UNIT_L1_IN]) +
+                            fmax(each.busy[UNIT_VECTOR], each.busy[UNIT_CUBE]);
+        each.busy[UNIT_ISSUE] = fmax(each.busy[UNIT_ISSUE], round_trip / SLOTS);
+        each.ends = serial - slowest(&each);
     }
     bool outermost = !op->block->parent;
     double workers = outermost && op->kind == OP_PARALLEL
                          ? e->pass->options->part->groups * AIVS_PER_GROUP * e->vector_share
                          : 1;
+    /* The cores all start with a load from GM, and so take turns. */
+    each.ends += workers > 1
+                     ? fmin(workers, trips) * e->first_bytes / costs_gm_rate(e->pass->options->part)
+                     : 0;
     add_scaled(work, &each, ceil(trips / workers), full_trips);
-    if (outermost) {
-        work->exposed += innermost ? serial - slowest(&each) : 0;
-    }
 }
 
 static void add_op(Estimator *e, const Op *op, bool innermost, Work *work) {
@@ -269,15 +311,18 @@ static bool has_product(const Op *op) {
     return false;
 }
 
-double estimate_cycles(Estimator *e, const Op *statement) {
+static double estimate_once(Estimator *e, const Op *statement) {
     const Part *part = e->pass->options->part;
     memset(e->bytes, 0, sizeof e->bytes);
     e->temporary_bytes = 0;
     e->passing_bytes = 0;
+    e->first_bytes = 0;
+    e->largest_sum = 0;
+    e->loop_bytes = 0;
     e->vector_share = statement->body_count && has_product(statement) ? 1.0 / AIVS_PER_GROUP : 1;
     Work work = {0};
     add_op(e, statement, false, &work);
-    e->bytes[MEMORY_UB] += e->temporary_bytes;
+    e->bytes[MEMORY_UB] += e->loop_bytes;
     /* Around the innermost loop one slot will do, and vector functions work in place. */
     e->bytes[MEMORY_UB] +=
         e->passing_bytes * (arch_has(part->arch, FEATURE_VECTOR_REGISTERS) ? 1.5 : SLOTS);
@@ -291,7 +336,7 @@ double estimate_cycles(Estimator *e, const Op *statement) {
         }
     }
     /* An accumulator with one slot stops the Cube while it drains. */
-    if (e->bytes[MEMORY_L0C] * SLOTS > (double)part->arch->memories[MEMORY_L0C].bytes) {
+    if (e->largest_sum * SLOTS > (double)part->arch->memories[MEMORY_L0C].bytes) {
         work.exposed += work.busy[UNIT_OUT];
     }
     /* The operands of products are mostly found in L2. */
@@ -299,7 +344,21 @@ double estimate_cycles(Estimator *e, const Op *statement) {
         work.shared_bytes / (e->vector_share < 1 ? costs_l2_rate(part) : costs_gm_rate(part));
     const double second_limit = 0.1; /* the nearer it comes, the more often it is the first */
     return fmax(slowest(&work), shared) + second_limit * fmin(slowest(&work), shared) +
-           work.exposed;
+           work.exposed + work.ends;
+}
+
+double estimate_cycles(Estimator *e, const Op *statement) {
+    const Function *function = e->pass->function;
+    double product = 1;
+    for (int guess = 0; guess < e->guess_count; guess++) {
+        e->numbers = e->all_numbers + (size_t)guess * function->value_count;
+        double cycles = estimate_once(e, statement);
+        if (cycles < 0) {
+            return cycles;
+        }
+        product *= cycles + e->costs->launch;
+    }
+    return pow(product, 1.0 / e->guess_count);
 }
 
 bool estimate_feeds_product(const Estimator *estimator, const Value *tile_size) {
@@ -333,6 +392,7 @@ static void mark_sum(Estimator *e, const Op *add) {
         return;
     }
     e->homes[op_result(add)->id] = MEMORY_L0C;
+    e->summed[op_operand(add, 1)->id] = true;
     for (; sum->kind == VALUE_ARGUMENT; sum = op_operand(sum->op, 2 + (size_t)sum->index)) {
         e->homes[sum->id] = MEMORY_L0C;
         e->homes[sum->op->results.items[sum->index - 1]->id] = MEMORY_L0C;
@@ -346,9 +406,15 @@ static void assume_parameters(Estimator *e) {
     for (size_t i = 0; i < function->params.count; i++) {
         rank = (int)int_max(rank, function->params.items[i]->type.rank);
     }
-    const int64_t sides[] = {LONG_VECTOR, MATRIX_SIDE, MATRIX_SIDE, TENSOR_SIDE};
+    e->guess_count = 1;
+    e->all_numbers = NEW_ARRAY(e->pass->scratch, int64_t, (size_t)GUESSES * function->value_count);
     for (size_t i = 0; i < function->params.count; i++) {
-        e->numbers[function->params.items[i]->id] = sides[int_min(rank, COUNT_OF(sides)) - 1];
+        const Value *param = function->params.items[i];
+        for (size_t guess = 0; param->type.kind == TYPE_INT && guess < GUESSES; guess++) {
+            e->all_numbers[guess * function->value_count + param->id] =
+                guessed_lengths[int_min(rank, GUESSED_RANKS) - 1][guess];
+            e->guess_count = GUESSES;
+        }
     }
 }
 
@@ -358,9 +424,9 @@ Estimator *estimator_new(Pass *pass, const int64_t *sizes) {
     *e = (Estimator){.pass = pass,
                      .costs = pass->arch->costs,
                      .sizes = sizes,
-                     .numbers = NEW_ARRAY(pass->scratch, int64_t, count),
                      .homes = NEW_ARRAY(pass->scratch, Memory, count),
-                     .product_sizes = NEW_ARRAY(pass->scratch, bool, count)};
+                     .product_sizes = NEW_ARRAY(pass->scratch, bool, count),
+                     .summed = NEW_ARRAY(pass->scratch, bool, count)};
     assume_parameters(e);
     FOR_EACH_NESTED_OP (op, pass->function->body) {
         if (op->kind == OP_MATMUL) {
