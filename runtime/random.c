@@ -2,13 +2,12 @@
  * cosine are short series, so that the loop vectorises and no maths library changes the values. */
 #include "runtime/random.h"
 
+#include "runtime/threads.h"
 #include "support/numeric.h"
 
 #include <math.h>
-#include <omp.h>
-#include <pthread.h>
 
-enum { PAIRS = 256, BLOCK = 2 * PAIRS, BLOCKS_PER_THREAD = 128, MAX_THREADS = 64 };
+enum { PAIRS = 256, BLOCK = 2 * PAIRS, BLOCKS_PER_THREAD = 128 };
 
 static const uint64_t golden_gamma = 0x9e3779b97f4a7c15U;
 
@@ -99,8 +98,6 @@ typedef struct Share {
     char *data;
     int64_t count, first_block, end_block;
     uint64_t key;
-    pthread_t thread;
-    bool started;
 } Share;
 
 static void *fill_share(void *argument) {
@@ -113,28 +110,18 @@ static void *fill_share(void *argument) {
     return NULL;
 }
 
-/* Plain threads, since OpenMP's would stay behind and spin against the simulator's. */
 void random_fill(Elem elem, void *data, int64_t count, uint64_t seed, uint64_t stream) {
     uint64_t key = mix(mix(seed + golden_gamma) + stream);
     int64_t blocks = ceil_div(count, BLOCK);
-    int64_t available = omp_in_parallel() ? 1 : int_min(omp_get_max_threads(), MAX_THREADS);
-    int64_t threads = int_max(1, int_min(available, blocks / BLOCKS_PER_THREAD));
+    int64_t threads = int_max(1, int_min(available_threads(), blocks / BLOCKS_PER_THREAD));
     Share shares[MAX_THREADS];
     for (int64_t i = 0; i < threads; i++) {
-        Share *share = &shares[i];
-        *share = (Share){.elem = elem,
-                         .data = data,
-                         .count = count,
-                         .first_block = blocks * i / threads,
-                         .end_block = blocks * (i + 1) / threads,
-                         .key = key};
-        share->started = i > 0 && pthread_create(&share->thread, NULL, fill_share, share) == 0;
+        shares[i] = (Share){.elem = elem,
+                            .data = data,
+                            .count = count,
+                            .first_block = blocks * i / threads,
+                            .end_block = blocks * (i + 1) / threads,
+                            .key = key};
     }
-    for (int64_t i = 0; i < threads; i++) {
-        if (shares[i].started) {
-            pthread_join(shares[i].thread, NULL);
-        } else {
-            fill_share(&shares[i]);
-        }
-    }
+    run_side_by_side(fill_share, shares, sizeof shares[0], (int)threads);
 }

@@ -17,12 +17,7 @@
 #include <inttypes.h>
 #include <pthread.h>
 
-enum {
-    GROUP_CORES = 1 + AIVS_PER_GROUP,
-    CACHE_LINE_BYTES = 64,
-    NO_ITERATION = -1,
-    MAX_WORKERS = 72
-};
+enum { GROUP_CORES = 1 + AIVS_PER_GROUP, CACHE_LINE_BYTES = 64, NO_ITERATION = -1 };
 
 /* Of a progress bar; timing takes the rest. */
 #define VALUES_SHARE 0.9

@@ -1,8 +1,7 @@
 /* A launch: sets up the machine, runs its rounds, and reports how it ended. */
 #include "runtime/sim/early_timing.h"
 #include "runtime/sim/fault.h"
-
-#include <omp.h>
+#include "runtime/threads.h"
 
 /* Below this many bytes of tensors, starting threads costs more than it saves. */
 enum { LEAST_BYTES_FOR_THREADS = 128 * 1024 };
@@ -65,8 +64,8 @@ static void create_blocks_and_workers(Launch *launch) {
         machine->blocks[b].index = b;
         machine->blocks[b].fault.kind = FAULT_NONE;
     }
-    int threads = launch->tensor_bytes < LEAST_BYTES_FOR_THREADS ? 1 : omp_get_max_threads();
-    threads = (int)int_min(int_min(threads, MAX_WORKERS), machine->block_count);
+    int threads = launch->tensor_bytes < LEAST_BYTES_FOR_THREADS ? 1 : available_threads();
+    threads = (int)int_min(threads, machine->block_count);
     launch->workers = NEW_ARRAY(machine->arena, Worker, (size_t)threads);
     launch->worker_count = threads;
     for (int i = 0; i < threads; i++) {

@@ -1,6 +1,6 @@
-/* The host threads that run one round, and the memory that they lend to blocks. These are POSIX
- * threads, which ThreadSanitizer understands and which sleep when they wait. */
+/* The host threads that run one round, and the memory that they lend to blocks. */
 #include "runtime/sim/access.h"
+#include "runtime/threads.h"
 
 #include <stdlib.h>
 
@@ -130,14 +130,5 @@ void run_round(Machine *machine, Worker *workers, int worker_count) {
         machine->blocks[b].done_with_round = false;
         machine->blocks[b].progressed = false;
     }
-    pthread_t threads[MAX_WORKERS];
-    int started = 1;
-    while (started < worker_count &&
-           pthread_create(&threads[started], NULL, work, &workers[started]) == 0) {
-        started++;
-    }
-    work(&workers[0]);
-    while (--started > 0) {
-        pthread_join(threads[started], NULL);
-    }
+    run_side_by_side(work, workers, sizeof *workers, worker_count);
 }
