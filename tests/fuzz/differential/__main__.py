@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import platform
 import random
 import re
 import sys
@@ -22,13 +23,18 @@ NPUS = ("dav-2201", "dav-3510")
 SWITCHES = ("bank-padding", "l2-bypass", "fusion", "in-place", "direct-paths")
 
 
+def drawn(draw: random.Random, chances: dict[str, float]) -> list[str]:
+    return [option for option, chance in chances.items() if draw.random() < chance]
+
+
 def draw_options(draw: random.Random, target: str, source: str) -> list[str]:
     options = ["-march=host", C_SOURCE] if target == "c" else [f"-march={target}"]
     fixing = draw.choice((0, 0, 0.5, 1))
     dimensions = {name: size for name, size in settings_of(source).items() if name[0] == "N"}
     options += [f"-D{name}={size}" for name, size in dimensions.items() if draw.random() < fixing]
     if target not in NPUS:
-        return options + ["-fno-fusion"] * (draw.random() < 0.15)
+        is_x86 = platform.machine() == "x86_64"
+        return options + drawn(draw, {"-fno-fusion": 0.15, "-mcpu=x86-64": 0.2 * is_x86})
     chances = {
         f"--stages={draw.randint(1, 4)}": 0.6,
         "--sync=barriers": 0.08,
@@ -37,16 +43,15 @@ def draw_options(draw: random.Random, target: str, source: str) -> list[str]:
         f"--cores={draw.choice((1, 1, 2, 2, 3, 4, 5))}": 0.95,
     }
     chances |= {f"-fno-{switch}": 0.12 for switch in SWITCHES}
-    return options + [option for option, chance in chances.items() if draw.random() < chance]
+    return options + drawn(draw, chances)
 
 
 def write_reproducer(folder: Path, source: str, options: list[str], outcome: Outcome) -> str:
-    """Returns a command that needs nothing but npucc."""
+    """Returns the command that shows the failure again."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "k.tile").write_text(f"// options: {' '.join(options)}\n{source}")
     (folder / "failure.txt").write_text(outcome.detail + "\n")
-    is_open = re.search(r"tiles\([^,]*\)(?= {|, \w+ in )", source) and outcome.kind == "mismatch"
-    if C_SOURCE in options or outcome.kind == "invalid" or is_open:
+    if C_SOURCE in options or outcome.kind not in ("fault", "mismatch"):
         return f"{sys.executable} {sys.argv[0]} {folder}/k.tile"
     words = Case(source).write_inputs(folder, options)
     return f"cd {folder} && npucc run k.tile {' '.join(options + words)}"

@@ -58,7 +58,7 @@ class Accesses(Scope):
         """Gives the tensor an axis that holds `part`, and returns the subscript."""
         step, margin = 1, 0
         offset: int | str = 0
-        if not plain:
+        if not plain and math.prod(tensor.sizes) * part.size < MAX_ELEMENTS // 4:
             if can_step(part) and self.wants("step", 0.1):
                 step = self.choice((2, 2, 3, 4, 8))
             if self.wants("offset", 0.15):

@@ -204,6 +204,7 @@ class Case:
             np.save(folder / name, numbers(result.tensors[name]))
         fixed = [option[2:].split("=")[0] for option in options if option.startswith("-D")]
         words = [f"--set {name}={at}" for name, at in self.settings.items() if name not in fixed]
+        words += self.chosen_tiles(self.compile(options))
         return words + [f"--in {name}={name}.npy" for name in names]
 
 

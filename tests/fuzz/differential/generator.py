@@ -154,7 +154,7 @@ class Generator(Statements):
             rows, columns = shape = shape_of(self.parallel)
             elem = self.choice(("f32", "f32", "i32"))
             total = self.accumulator(elem, shape)
-            step, name = self.choice((16, 32, 64, 128, 272)), self.fresh("i")
+            step, name = self.choice((16, 32, 64, 128, 272)), self.fresh("r")
             extent, size = self.extent(step * self.between(1, 3) - self.choice((0, 0, 5)))
             inner = Axis(name, step, extent, size, is_span=True)
             with self.body(self.emit(f"for {name} in tiles({extent}, {step})")):
@@ -164,7 +164,7 @@ class Generator(Statements):
         self.end_phase()
 
     def parallel_span(self, step: int, most_trips: int) -> str:
-        trips, name = self.between(1, most_trips), self.fresh("i")
+        trips, name = self.between(1, most_trips), self.fresh("r")
         extent, size = self.extent(step * trips - self.choice((0, self.between(0, step - 1))))
         self.parallel.append(Axis(name, step, extent, size, is_span=True, within=name))
         self.bind(self.parallel[-1], trips)

@@ -215,7 +215,7 @@ class Statements(Expressions):
         if not is_span:
             name = self.fresh("j")
             return f"{name} in {low}..{high}", Index(name, extent, size, within), max(trips, 1)
-        name = self.fresh("i")
+        name = self.fresh("r")
         ends = high if low == "0" else f"{low}..{high}"
         if self.wants("open size", 0.12):
             axis = Axis(name, max(reach, 1), extent, size, is_span=True, within=within)
