@@ -184,13 +184,17 @@ Value *build_extent(Builder *b, Value *length, int64_t capacity) {
     return build_value(b, OP_EXTENT, scalar_type(TYPE_INT), 2, operands);
 }
 
-static Value *build_size(Builder *b, const SizeExpr *size) {
+OpKind size_op(SizeKind kind) {
     static const OpKind kinds[SIZE_KIND_COUNT] = {
         [SIZE_ADD] = OP_ADD,     [SIZE_SUB] = OP_SUB,     [SIZE_MUL] = OP_MUL,
         [SIZE_DIV] = OP_DIV,     [SIZE_MOD] = OP_MOD,     [SIZE_CDIV] = OP_CDIV,
         [SIZE_MINIMUM] = OP_MIN, [SIZE_MAXIMUM] = OP_MAX, [SIZE_LESS] = OP_LT,
         [SIZE_EQUAL] = OP_EQ,
     };
+    return kinds[kind];
+}
+
+static Value *build_size(Builder *b, const SizeExpr *size) {
     if (size->kind == SIZE_CONST) {
         return build_int(b, size->value);
     }
@@ -198,7 +202,7 @@ static Value *build_size(Builder *b, const SizeExpr *size) {
         return b->function->params.items[size->value];
     }
     Value *left = build_size(b, size->left);
-    Value *result = build_binary(b, kinds[size->kind], left, build_size(b, size->right));
+    Value *result = build_binary(b, size_op(size->kind), left, build_size(b, size->right));
     if (result->type.kind == TYPE_BOOL) {
         return build_where(b, result, build_int(b, 1), build_int(b, 0));
     }

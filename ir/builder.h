@@ -37,6 +37,8 @@ Value *build_with(Builder *b, OpKind kind, Value *left, int64_t right);
 Value *build_round_up(Builder *b, Value *value, int64_t unit);
 /* A constant length stays a constant. */
 Value *build_extent(Builder *b, Value *length, int64_t capacity);
+/* The op that a size with two operands stands for. */
+OpKind size_op(SizeKind kind);
 Value *build_tensor_size(Builder *b, const Value *tensor, int axis);
 
 /* A loop with no carried values and its yield in place; `body` is set to build inside it. */

@@ -17,6 +17,7 @@ enum {
     REDUCTION_STEPS = 3,
     WITH_BARRIER = 2
 };
+enum { WRITE_UNIT = 128 }; /* a shorter write takes as long */
 #define ROOM_KEPT_PER_ATTEMPT 0.6
 
 typedef enum {
@@ -127,8 +128,8 @@ static void add_transfer(Estimator *e, const Op *op, const Value *tile, bool inn
     double share = home ? 1 : e->vector_share;
     Extents x = extents_of(e, &tile->type);
     /* A short burst still fetches a whole sector. */
-    double moved =
-        x.rows * padded(x.row_bytes, e->costs->shared.sector_bytes / (op->kind == OP_LOAD ? 1 : 4));
+    double moved = x.rows * padded(x.row_bytes, op->kind == OP_LOAD ? e->costs->shared.sector_bytes
+                                                                    : WRITE_UNIT);
     double cycles =
         x.rows *
         (x.row_bytes / (op->kind == OP_LOAD ? port->read_rate : port->write_rate) + port->burst);

@@ -1,6 +1,7 @@
 /* The exported routine: it checks the sizes, provides workspaces and scratch memory, runs the
  * kernel and frees the memory. Nothing is static, so calls may overlap. */
 #include "backend/host/lower.h"
+#include "ir/builder.h"
 
 #include <ctype.h>
 
@@ -83,12 +84,6 @@ static void take_params(Lowering *l, bool in_process) {
 }
 
 static Node *lower_size(Lowering *l, const SizeExpr *size, Check check) {
-    static const OpKind kinds[SIZE_KIND_COUNT] = {
-        [SIZE_ADD] = OP_ADD,     [SIZE_SUB] = OP_SUB,     [SIZE_MUL] = OP_MUL,
-        [SIZE_DIV] = OP_DIV,     [SIZE_MOD] = OP_MOD,     [SIZE_CDIV] = OP_CDIV,
-        [SIZE_MINIMUM] = OP_MIN, [SIZE_MAXIMUM] = OP_MAX, [SIZE_LESS] = OP_LT,
-        [SIZE_EQUAL] = OP_EQ,
-    };
     if (size->kind == SIZE_CONST) {
         return loop_index(l->b, size->value);
     }
@@ -97,10 +92,10 @@ static Node *lower_size(Lowering *l, const SizeExpr *size, Check check) {
     }
     Node *operands[2] = {lower_size(l, size->left, check), NULL};
     operands[1] = lower_size(l, size->right, check);
-    if (op_info(kinds[size->kind])->traits & TRAIT_MAY_TRAP) {
+    if (op_info(size_op(size->kind))->traits & TRAIT_MAY_TRAP) {
         lower_check(l, loop_with(l->b, NODE_NE, operands[1], 0), check, 0, NULL);
     }
-    return loop_convert(l->b, host_apply(l->b, l->cpu, kinds[size->kind], operands), LANE_I64);
+    return loop_convert(l->b, host_apply(l->b, l->cpu, size_op(size->kind), operands), LANE_I64);
 }
 
 static void lay_out_tensor(Lowering *l, const Param *param, TensorLayout *layout) {
