@@ -5,6 +5,7 @@ import ctypes
 import io
 import os
 import re
+import shlex
 import subprocess
 import tempfile
 import zlib
@@ -129,8 +130,8 @@ class Case:
                 kind = c_int64 if role == "dimension" else c_float if elem == "f32" else c_int32
                 arguments.append(kind(int(self.settings[name])))
         with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as printed:
-            command = [os.environ.get("CC", "cc"), "-std=c11", "-pipe", "-shared", "-fPIC", "-xc"]
-            command += ["-", "-o", f"{folder}/k.so", "-lm"]
+            command = [*shlex.split(os.environ.get("CC", "cc")), "-std=c11", "-shared", "-fPIC"]
+            command += ["-pipe", "-xc", "-", "-o", f"{folder}/k.so", "-lm"]
             source = self.context.fetch("emit", kernel, b"c")
             subprocess.run(command, input=source, capture_output=True, check=True)
             built = ctypes.CDLL(f"{folder}/k.so")

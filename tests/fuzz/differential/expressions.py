@@ -16,7 +16,7 @@ MATHS: dict[str, Callable[[float], float]] = {
     "cos": math.cos,
     "log": math.log,
     "sqrt": math.sqrt,
-    "rsqrt": lambda x: x**-0.5,
+    "rsqrt": lambda x: 1 / math.sqrt(x),
 }
 NEED_POSITIVE = ("log", "sqrt", "rsqrt")
 MATHS_REACH = 8
@@ -156,9 +156,17 @@ class Expressions(Accesses):
         left, right = (
             self.matrix(source, shape, depth) for shape in ((rows, inner), (inner, columns))
         )
+        return self.multiplied(left, right)
+
+    def multiplied(self, left: Expr, right: Expr) -> Expr:
+        (rows, inner), columns = left.shape, right.shape[1]
+        elem = "i32" if left.elem == "i8" else "f32"
         if elem == "f32":
-            right = self.fit(right, 60)
-            left = self.fit(left, min(2**21 // (60 * inner.most), 500))
+            # Without a clamp, an operand that is a load goes straight to the Cube.
+            room = 2**22 // inner.most
+            if not left.bound * right.bound <= room:
+                right = self.fit(right, 60)
+                left = self.fit(left, room // 60)
         bound = left.bound * right.bound * inner.most
         return Expr("({0} @ {1})", [left, right], elem, (rows, columns), bound)
 
@@ -186,7 +194,8 @@ class Expressions(Accesses):
 
     def window(self, elem: str, shape: Shape, depth: int) -> Expr:
         """Subscripts of a larger tile."""
-        texts, larger = [], []
+        texts: list[str] = []
+        larger: list[Axis] = []
         for axis in shape:
             if axis == ONE and len(shape) > 1 and larger and self.chance(0.5):
                 texts.append("newaxis")

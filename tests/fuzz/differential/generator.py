@@ -48,7 +48,7 @@ class Generator(Statements):
     def accumulator(self, elem: str, shape: Shape) -> Named:
         start = self.filled(elem, shape) if self.chance(0.7) else self.leaf(elem, shape)
         named = self.declare(start, "var")
-        if named.cell and elem == "f32":
+        if named.cell and named.cell.budget and elem == "f32":
             named.cell = Cell(named.cell.base, EXACT[elem] // 2, len(self.trips), start.bound)
         return named
 
@@ -81,19 +81,16 @@ class Generator(Statements):
         total = self.accumulator("f32", (rows, width))
         with self.loop([True]) as parts:
             keys = shape_of(parts)[0]
-            left, right = self.fit(self.read(queries), 8), self.matrix(elem, (width, keys), 0)
-            right = self.fit(right, 8)
-            form = "({0} @ {1})"
-            scores = self.declare(Expr(form, [left, right], "f32", (rows, keys), 64 * width.most))
+            scores = self.declare(
+                self.multiplied(self.read(queries), self.matrix(elem, (width, keys), 0))
+            )
             statistic = self.reduced(self.read(scores), 1)
             both = self.read(peak), statistic
             top = self.declare(node("maximum({0}, {1})", "f32", max(e.bound for e in both), *both))
             shifted = self.arithmetic("-", "f32", self.read(scores), self.read(top))
             weights = node("({0} % 5)", "f32", 5, shifted)
             left = as_type(self.maths(weights) if self.chance(0.3) else weights, elem)
-            right = self.fit(self.matrix(elem, (keys, width), 0), 8)
-            bound = left.bound * 8 * keys.most
-            update = Expr(form, [left, right], "f32", (rows, width), bound)
+            update = self.multiplied(left, self.matrix(elem, (keys, width), 0))
             if self.chance(0.7):
                 decay = node("({0} % 3 - 1)", "f32", 1, self.fit(self.read(peak), 2**20))
                 kept = self.arithmetic("*", "f32", self.read(total), decay)
@@ -139,10 +136,48 @@ class Generator(Statements):
                 inner = shape_of(parts)[0]
                 offsets = f"{tap.name} - {self.between(0, 1)}", self.choice((0, 0, 0, -1))
                 window = self.padded(self.new_tensor("in", elem), [rows, inner], offsets)
-                weights = self.fit(self.load(elem, (inner, columns)), 60)
-                bound = window.bound * weights.bound * inner.most
-                term = Expr("({0} @ {1})", [window, weights], total.value.elem, shape, bound)
-                self.set(total, term, "+=")
+                self.set(total, self.multiplied(window, self.load(elem, (inner, columns))), "+=")
+
+    def relay(self) -> None:
+        """Products and vector work that hand a tile on, mostly through tensors."""
+        elem = self.pick({"f16": 4, "bf16": 1, "f32": 2, "i8": 1})
+        shape = self.matrix_shape()
+        latest = self.declare(self.expression(elem, shape, 1), self.choice(("let", "var")))
+        for _ in range(self.between(2, 4)):
+            if latest.cell and self.chance(0.3):
+                with self.loop(self.random_spans(1)[:1]):
+                    self.write_back(latest)
+                continue
+            value = self.next_in_relay(self.read(latest), self.chance(0.5))
+            count = len(self.named)
+            if self.chance(0.75):
+                self.store_new(value, self.choice(("inout", "workspace")))
+            if len(self.named) == count or len(self.named[-1].value.shape) != 2:
+                self.declare(value)
+            latest = self.named[-1]
+        latest.is_used = False
+
+    def next_in_relay(self, tile: Expr, keeps_shape: bool) -> Expr:
+        (rows, columns), elem = tile.shape, tile.elem
+        kind = self.choice(("left", "right", "vector"))
+        if kind == "vector":
+            return self.arithmetic(
+                self.choice("+-*"), elem, tile, self.operand(elem, tile.shape, 0)
+            )
+        if kind == "left":
+            other = columns if keeps_shape and columns.most <= 72 else self.axis(48)
+            result = self.multiplied(tile, self.matrix(elem, (columns, other), 0))
+        else:
+            other = rows if keeps_shape and rows.most <= 72 else self.axis(48)
+            result = self.multiplied(self.matrix(elem, (other, rows), 0), tile)
+        return self.epilogue(result, elem)
+
+    def write_back(self, target: Named) -> None:
+        value = self.next_in_relay(self.read(target), keeps_shape=True)
+        if value.shape == target.value.shape:
+            self.set(target, value, self.choice(("=", "+=")))
+        else:
+            self.declare(value)
 
     def large_product(self) -> None:
         """Tiles near the capacities of L0A, L0B and L0C."""
@@ -188,6 +223,7 @@ class Generator(Statements):
                 "product loop": (1.2 * nests, lambda: self.product_loop(2)),
                 "attention loop": (0.3 * nests, self.attention_loop),
                 "convolution loop": (0.3 * nests, self.convolution_loop),
+                "relay": (0.8 * nests, self.relay),
                 "window loop": (0.4 * nests, self.window_loop),
             }
             weights = {kind: weight for kind, (weight, _) in simple.items()}

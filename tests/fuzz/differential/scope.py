@@ -159,6 +159,8 @@ class Scope:
         exact = EXACT.get(elem, 1)
         if elem in WRAPPING or elem == "bool":
             return Cell(exact, 0, depth, first)
+        if exact // 2 < first < math.inf and self.chance(0.5):
+            return Cell(first, 0, depth, first)  # a conversion has rounded it: nothing can be added
         base = min(max(first, self.choice((16, 100, 1000))), exact // 2)
         return Cell(base, min(exact - base, self.choice((2**12, 2**22))), depth, first)
 

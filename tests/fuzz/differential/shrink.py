@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 from program import DATA_BOUND, EXACT, WRAPPING, Expr, Program, Statement, Tensor
 
+T = TypeVar("T")
 StillFails = Callable[[str, list[str]], bool]
 
 
@@ -43,7 +45,7 @@ class Shrinker:
             options.append(option)
         return options
 
-    def replace(self, items: list, at: int, replacement: list) -> bool:
+    def replace(self, items: list[T], at: int, replacement: list[T]) -> bool:
         saved = items.copy()
         items[at : at + 1] = replacement
         if self.fails():
@@ -51,13 +53,17 @@ class Shrinker:
         items[:] = saved
         return False
 
+    def remove(self, items: list[T], at: int) -> bool:
+        return self.replace(items, at, items[:0])
+
     def shrink_block(self, block: list[Statement]) -> None:
         for at in reversed(range(len(block))):
             statement = block[at]
-            if any(self.replace(block, at, other) for other in [[], *statement.blocks]):
+            replacements: list[list[Statement]] = [[], *statement.blocks]
+            if any(self.replace(block, at, other) for other in replacements):
                 continue
             if len(statement.blocks) == 2:
-                self.replace(statement.blocks, 1, [])
+                self.remove(statement.blocks, 1)
             for inner in reversed(statement.blocks):
                 self.shrink_block(inner)
 
@@ -100,7 +106,7 @@ class Shrinker:
             before = source
             self.shrink_block(self.program.body)
             for at in reversed(range(1, len(self.options))):
-                self.replace(self.options, at, [])
+                self.remove(self.options, at)
             for block in blocks_of(self.program.body):
                 for statement in block:
                     self.shrink_operands(statement.operands)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from accesses import MAX_ELEMENTS, MAX_RANK, Part, scalar_type
 from expressions import Expressions, as_type
@@ -61,9 +62,8 @@ class Statements(Expressions):
             cell.so_far = cell.limit
         elif operator == "=":
             value = self.fit(value, cell.base)
-            cell.so_far = min(
-                max(cell.so_far, value.bound + cell.limit - cell.base - cell.budget), cell.limit
-            )
+            added = cell.limit - cell.base - cell.budget
+            cell.so_far = max(cell.so_far, value.bound + added)
         else:
             trips = math.prod(self.trips[cell.depth :])
             if cell.budget < 2 * trips:
@@ -103,13 +103,13 @@ class Statements(Expressions):
         self.write(target.value.form, target.value.elem, target.cell, value, operator)
         target.is_used = False
 
-    def store_new(self, value: Expr) -> None:
+    def store_new(self, value: Expr, kind: str = "") -> None:
         if value.elem == "bool":
             value = as_type(value, self.any_type(value.shape))
         elem = value.elem
         if not value.shape:
             elem = self.choice(FLOATS if elem == "f32" else WRAPPING)
-        kind = self.pick({"out": 6, "inout": 2, "workspace": 1, "atomic": 1})
+        kind = kind or self.pick({"out": 6, "inout": 2, "workspace": 1, "atomic": 1})
         tensor = self.new_tensor("inout" if kind == "atomic" else kind, elem)
         if self.parallel:
             tensor.use = "atomic" if kind == "atomic" else "owned"
@@ -129,7 +129,9 @@ class Statements(Expressions):
         self.write(place.form, elem, tensor.cell, value, operator)
         if kind != "inout":
             self.block[-1].initialises = tensor.name
-        self.named.append(Named(place, tensor.cell, is_used=kind != "workspace"))
+        self.named.append(
+            Named(place, tensor.cell, is_used=kind != "workspace" or self.chance(0.3))
+        )
 
     def use_again(self) -> None:
         tensors = [each for each in self.program.tensors if each.is_defined and each.cell]
@@ -245,11 +247,12 @@ class Statements(Expressions):
     def loop(self, spans: list[bool], is_parallel: bool = False) -> Iterator[list[Part]]:
         statement = self.emit("")
         with self.body(statement):
-            clauses, parts = [], []
+            clauses: list[str] = []
+            parts = []
             for is_span in spans:
                 clause, part, trips = self.loop_range(is_span, bool(clauses))
                 if is_parallel:
-                    part = type(part)(**{**vars(part), "within": part.name})
+                    part = replace(part, within=part.name)
                 clauses.append(clause)
                 parts.append(part)
                 self.bind(part, trips)
