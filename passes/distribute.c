@@ -20,7 +20,7 @@ enum { PIECES = 3 };
 
 typedef struct Phase {
     bool *reads, *writes; /* by parameter */
-    bool parallel;
+    bool parallel, prints;
 } Phase;
 
 typedef struct Distributor {
@@ -43,14 +43,15 @@ static bool contains(const Op *op, OpKind kind) {
 
 static Phase phase_new(const Distributor *d) {
     Arena *arena = d->pass->scratch;
-    return (Phase){NEW_ARRAY(arena, bool, d->tensor_count), NEW_ARRAY(arena, bool, d->tensor_count),
-                   false};
+    return (Phase){.reads = NEW_ARRAY(arena, bool, d->tensor_count),
+                   .writes = NEW_ARRAY(arena, bool, d->tensor_count)};
 }
 
 static void phase_add(Phase *phase, const Op *op) {
     if (op->kind == OP_LOAD || op->kind == OP_STORE) {
         (op->kind == OP_LOAD ? phase->reads : phase->writes)[op_operand(op, 0)->index] = true;
     }
+    phase->prints = phase->prints || op->kind == OP_PRINT;
     phase->parallel = phase->parallel || op->kind == OP_PARALLEL;
     for (int i = 0; i < op->body_count; i++) {
         FOR_EACH_OP (inner, op->bodies[i]) {
@@ -71,7 +72,8 @@ static void enter_phase(Distributor *d, Op *op) {
     }
     Phase phase = phase_new(d);
     phase_add(&phase, op);
-    bool conflict = phase.parallel && d->unsynced.parallel;
+    bool conflict =
+        (phase.parallel && d->unsynced.parallel) || (phase.prints && d->unsynced.prints);
     for (size_t i = 0; i < d->tensor_count; i++) {
         conflict = conflict || (d->unsynced.writes[i] && (phase.reads[i] || phase.writes[i])) ||
                    (d->unsynced.reads[i] && phase.writes[i]);
@@ -185,9 +187,9 @@ static void lower_parallel(Distributor *d, Op *op, Value *outer) {
     Value **counts = NEW_ARRAY(d->pass->scratch, Value *, rank);
     Value *total = build_int(&b, 1);
     for (size_t i = 0; i < rank; i++) {
-        Value *length = build_sub(&b, op_operand(op, 3 * i + 1), op_operand(op, 3 * i));
-        counts[i] =
-            build_binary(&b, OP_CDIV, build_with(&b, OP_MAX, length, 0), op_operand(op, 3 * i + 2));
+        Value *lo = op_operand(op, 3 * i);
+        Value *length = build_sub(&b, build_binary(&b, OP_MAX, op_operand(op, 3 * i + 1), lo), lo);
+        counts[i] = build_binary(&b, OP_CDIV, length, op_operand(op, 3 * i + 2));
         total = build_mul(&b, total, counts[i]);
     }
     bool per_aiv = !outer && d->function->uses_cube && !contains(op, OP_MATMUL);

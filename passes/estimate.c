@@ -8,6 +8,7 @@
 /* Dimensions that are known only at launch are tried small, middling and large, by the kernel's
  * highest rank. */
 enum { GUESSES = 3, GUESSED_RANKS = 4, LOADED_NUMBER = 1024 };
+static const double guess_weights[GUESSES] = {0.1, 0.2, 0.7}; /* long runs matter most */
 static const int64_t guessed_lengths[GUESSED_RANKS][GUESSES] = {
     {100000, 1 << 21, 1 << 25}, {400, 1500, 8192}, {50, 250, 2048}, {14, 56, 224}};
 enum {
@@ -357,9 +358,9 @@ double estimate_cycles(Estimator *e, const Op *statement) {
         if (cycles < 0) {
             return cycles;
         }
-        product *= cycles + e->costs->launch;
+        product *= pow(cycles + e->costs->launch, e->guess_count > 1 ? guess_weights[guess] : 1);
     }
-    return pow(product, 1.0 / e->guess_count);
+    return product;
 }
 
 bool estimate_feeds_product(const Estimator *estimator, const Value *tile_size) {

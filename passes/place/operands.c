@@ -74,6 +74,10 @@ static Value *copy_to_l1(Placer *placer, Value *tile) {
     type.memory = MEMORY_L1;
     Value *moved = build_value(&b, OP_MOVE, type, 1, &tile);
     moved->name = tile->name;
+    /* The tile may itself be a product that is placed later. */
+    if (tile->id < placer->known_values) {
+        VEC_PUSH(pass->scratch, &placer->users[tile->id], moved->op);
+    }
     bool direct = arch_path(pass->arch, MEMORY_UB, MEMORY_L1) && !pass->options->no_direct_paths;
     diag_remark(pass->diags, b.loc, "'%s' goes %s", place_name(tile),
                 direct ? "UB->L1" : "UB->GM->L1");
