@@ -17,7 +17,7 @@ void lowering_start(Lowering *l, Arena *scratch, Function *function, const Sourc
         .polys = poly_table(scratch),
     };
     l->defines = l->consts = l->names = l->expired = empty;
-    l->derived = l->axes = l->facts = l->workspaces = l->reported = empty;
+    l->derived = l->elements = l->axes = l->facts = l->workspaces = l->reported = empty;
 }
 
 /* A fn that is called many times would otherwise repeat its mistakes. */

@@ -9,6 +9,7 @@ typedef struct Selection {
     int rank; /* of the base */
     int count;
     Value *starts[MAX_RANK];
+    const Poly *indices[MAX_RANK]; /* of the dropped axes */
     int64_t steps[MAX_RANK]; /* 0 for a dropped axis */
     Shape window;            /* an axis for each of the base's, of length 1 where dropped */
     Shape kept;              /* without the dropped axes */
@@ -63,6 +64,7 @@ static bool select_index(Lowering *l, Selection *selection, const Expr *expr) {
         return false;
     }
     if (term->kind == TERM_INT) {
+        selection->indices[selection->count] = term->poly;
         return check_literal_bounds(l, selection, term->poly, 1) &&
                select_axis(l, selection, term->value, 0, unit_axis(l));
     }
@@ -211,9 +213,30 @@ static const Term *build_load(Lowering *l, const Selection *selection, Value *pa
     return tile;
 }
 
+/* An input never changes, so each of its integers has one name: `x[at[b] : at[b] + 8]` is 8 long. */
+static const Term *load_element(Lowering *l, const Selection *selection, Value *pad) {
+    const Term *base = selection->base;
+    if (base->tensor->kind != PARAM_IN || !elem_is_int(base->elem)) {
+        return build_load(l, selection, pad);
+    }
+    const void *key[2 + MAX_TENSOR_RANK] = {base->value, pad};
+    for (int axis = 0; axis < selection->rank; axis++) {
+        key[2 + axis] = selection->indices[axis];
+    }
+    Atom *atom = map_get(&l->elements, (const void *)key, sizeof key);
+    if (atom && !atom->region->closed) {
+        return term_of_atom(l, atom);
+    }
+    const Term *element = build_load(l, selection, pad);
+    atom = poly_as_atom(element->poly);
+    atom->region = l->region;
+    map_put(&l->elements, (const void *)key, sizeof key, atom);
+    return element;
+}
+
 static const Term *load(Lowering *l, Selection *selection, Value *pad) {
     if (selection->shape.rank == 0) {
-        return build_load(l, selection, pad);
+        return load_element(l, selection, pad);
     }
     if (selection->kept.rank == 0) {
         keep_last_axis(l, selection);
