@@ -62,6 +62,12 @@ def test_contiguous_tensors_are_not_copied():
         double()(x, y=x)
 
 
+def test_a_broadcast_output_is_refused():
+    y = np.lib.stride_tricks.as_strided(X.copy(), strides=(0,) * X.ndim)
+    with pytest.raises(npucc.InputError, match="must not share memory"):
+        double()(X, y=y)
+
+
 def test_scalars_and_inout():
     kernel = npucc.compile(SAXPY, options=["--cores=1"])
     y = np.ones(5, np.float32)

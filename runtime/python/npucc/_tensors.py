@@ -65,6 +65,11 @@ def _convert(name: str, array: Array, is_bf16: bool, element: str) -> Array:
     return converted
 
 
+def _is_broadcast(array: Array) -> bool:
+    axes = zip(array.strides, array.shape, strict=True)
+    return array.size > 0 and any(stride == 0 and length > 1 for stride, length in axes)
+
+
 class Argument:
     """A caller's tensor, dense and of the kernel's type: itself if it already is, else a copy."""
 
@@ -78,6 +83,8 @@ class Argument:
             (isinstance(value, np.ndarray) or is_torch(value)) and array.flags.writeable
         ):
             raise InputError(f"the kernel writes '{name}', so it must be a writable array")
+        if written and _is_broadcast(array):
+            raise InputError(f"the kernel writes '{name}', so its elements must not share memory")
         if is_bf16 != (element == "bf16") or array.dtype.name != STORAGE[element]:
             if written:
                 raise InputError(f"the kernel writes '{name}', so its type must be {element}")
