@@ -129,6 +129,12 @@ static npucc_status check_kernel_name(const Compilation *compilation) {
     return NPUCC_OK;
 }
 
+static bool steers_the_compiler(const CompileOptions *given) {
+    return given->sync || given->dump_after || given->tiles.count || given->stages ||
+           given->ub_limit || given->event_ids || given->remarks || given->no_bank_padding ||
+           given->no_l2_bypass || given->no_fusion || given->no_in_place || given->no_direct_paths;
+}
+
 /* Another part of the same architecture runs the same code. */
 static npucc_status adopt_program(const Compilation *compilation, const Program *program) {
     npucc_kernel *kernel = compilation->kernel;
@@ -143,6 +149,11 @@ static npucc_status adopt_program(const Compilation *compilation, const Program 
     }
     if (compilation->options.passes) {
         return fail(compilation->context, NPUCC_BAD_USAGE, "--passes needs a .tile or .npuir file");
+    }
+    if (steers_the_compiler(&compilation->options)) {
+        file_report(&compilation->context->diags, SEVERITY_WARNING, kernel->module->name,
+                    "this program is already compiled, so options such as --stages, --sync and "
+                    "--remarks have no effect; give them with its source");
     }
     Program *copy = arena_copy(&kernel->arena, program, sizeof *program);
     copy->part = part;

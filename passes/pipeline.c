@@ -60,14 +60,32 @@ bool pipeline_pass_at(const PassOptions *options, size_t index, const char **nam
     return false;
 }
 
-static bool verify_after(const Function *function, const PassInfo *info, Diagnostics *diags) {
+/* The first pass that comes before `info` and that the function has not been through, or NULL. */
+static const PassInfo *first_skipped(const Function *function, const PassInfo *info,
+                                     const PassOptions *options) {
+    const PassInfo *done = function->last_pass ? pass_named(function->last_pass) : NULL;
+    for (const PassInfo *next = done ? done + 1 : pipeline; next < info; next++) {
+        if (applies(next, options)) {
+            return next;
+        }
+    }
+    return NULL;
+}
+
+static bool verify_after(const Function *function, const PassInfo *info, const PassInfo *skipped,
+                         Diagnostics *diags) {
     Diagnostics found = {.arena = diags->arena, .source = diags->source};
     if (ir_verify(function, &found)) {
         return true;
     }
     const Diagnostic *first = &found.list.items[0];
-    diag_error(diags, first->loc, "internal error: pass '%s' left invalid IR: %s", info->name,
-               first->message);
+    if (skipped) {
+        diag_error(diags, first->loc, "pass '%s' cannot run on this IR: %s", info->name,
+                   first->message);
+    } else {
+        diag_error(diags, first->loc, "internal error: pass '%s' left invalid IR: %s", info->name,
+                   first->message);
+    }
     return false;
 }
 
@@ -82,6 +100,13 @@ static bool run_pass(Run *run, const PassInfo *info, Function *function) {
     if (info->targets == TARGETS_NPU) {
         function->part = part;
     }
+    const PassInfo *skipped = first_skipped(function, info, run->options);
+    if (skipped && info->targets != TARGETS_ALL) {
+        diag_warning(run->diags, NO_LOC,
+                     "pass '%s' runs without '%s', which comes before it; the result may not "
+                     "compile further",
+                     info->name, skipped->name);
+    }
     size_t errors = run->diags->error_count;
     double start = seconds_now();
     bool succeeded = info->run(&pass) && run->diags->error_count == errors;
@@ -93,9 +118,14 @@ static bool run_pass(Run *run, const PassInfo *info, Function *function) {
         run->overflowed = pass.overflowed;
         return false;
     }
-    function->last_pass = info->name;
+    /* Compiling resumes after the last pass. One that lowers nothing must not make it pass over
+     * others, least of all the bounds checks, nor go back over those that have run. */
+    const PassInfo *done = function->last_pass ? pass_named(function->last_pass) : NULL;
+    if (info->targets != TARGETS_ALL || (!skipped && (!done || done < info))) {
+        function->last_pass = info->name;
+    }
     function_resolve(function);
-    bool valid = verify_after(function, info, run->diags);
+    bool valid = verify_after(function, info, skipped, run->diags);
     /* Invalid IR is shown too: its dump is what explains the error. */
     if (run->observer && run->observer->after_pass) {
         run->observer->after_pass(run->observer->user, info->name, function, seconds_now() - start);

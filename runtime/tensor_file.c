@@ -138,7 +138,7 @@ static bool decode_npy(const char *path, const char *name, Elem elem, TensorFile
     file->buffer = converted;
     file->data = converted.bytes;
     return misfit < 0 ||
-           file_error(diags, path, "expected values that fit %s for '%s', found %.0f at index %zu",
+           file_error(diags, path, "expected values that fit %s for '%s', found %.15g at index %zu",
                       elem_name(elem), name, value, (size_t)misfit);
 }
 

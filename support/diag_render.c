@@ -127,6 +127,9 @@ static void put_place(Text *out, const Diagnostic *diagnostic, Line line) {
     }
     if (loc.line && loc.column) {
         text_printf(out, ":%" PRIu32, character_column(line, loc.column));
+    } else if (loc.line) {
+        /* Bytecode records only lines; the caret marks where this one starts. */
+        text_printf(out, ":%zu", 1 + (line.text ? strspn(line.text, " \t") : 0));
     }
     text_put(out, ": ");
 }

@@ -210,6 +210,15 @@ static void declare_param(const Signature *signature, const Param *param, Text *
     text_put(out, "] */");
 }
 
+/* Each {} stands for a number that is known only when the check fails. */
+static void describe_check(const char *text, Text *out) {
+    for (const char *hole = NULL; (hole = strstr(text, "{}")); text = hole + 2) {
+        c_comment_text(out, arena_substring(out->arena, text, (size_t)(hole - text)));
+        text_put(out, "<n>");
+    }
+    c_comment_text(out, text);
+}
+
 void c_declaration(const LoweredKernel *kernel, Text *out) {
     const Signature *signature = kernel->signature;
     text_put(out, "/* Tensors are dense and row-major, and must not overlap; f16 and bf16 elements "
@@ -227,7 +236,7 @@ void c_declaration(const LoweredKernel *kernel, Text *out) {
         if (check->loc.line) {
             text_printf(out, "line %u: ", check->loc.line);
         }
-        c_comment_text(out, check->text);
+        describe_check(check->text, out);
         text_put(out, ".\n");
     }
     text_printf(out, " */\nint tile_%s(", signature->kernel);
