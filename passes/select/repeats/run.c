@@ -59,7 +59,8 @@ static void walk_loops(Builder *b, const Walk *walk, int depth, Addresses addres
     }
     const Level *level = &nest->loops[depth];
     int64_t limit = depth + 1 == nest->depth ? UNROLL_LIMIT : 1;
-    if (value_is_const(level->count) && level->count->integer <= limit) {
+    bool sets_mask = depth == 0 && nest->mask == MASK_BY_CHUNK;
+    if (!sets_mask && value_is_const(level->count) && level->count->integer <= limit) {
         for (int64_t i = 0; i < level->count->integer; i++) {
             walk_loops(b, walk, depth + 1, advance(b, walk, addresses, level, build_int(b, i)));
         }
@@ -67,7 +68,7 @@ static void walk_loops(Builder *b, const Walk *walk, int depth, Addresses addres
     }
     Builder body;
     Value *index = build_for(b, build_int(b, 0), level->count, build_int(b, 1), &body);
-    if (depth == 0 && nest->mask == MASK_BY_CHUNK) {
+    if (sets_mask) {
         Value *done = build_with(&body, OP_MUL, index, walk->sweep->lanes);
         Value *lanes =
             build_with(&body, OP_MIN, build_sub(&body, nest->length, done), walk->sweep->lanes);
