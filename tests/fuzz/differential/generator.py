@@ -19,6 +19,18 @@ from program import (
 from scope import Named
 from statements import MAX_TRIPS, Statements
 
+LAYOUT_FEATURES: tuple[str, ...] = (
+    "padded",
+    "step",
+    "offset",
+    "column",
+    "window",
+    "transpose",
+    "narrow",
+    "atomic",
+)
+LAYOUT_FEATURES += ("reduce", "reduced shape", "rank 3", "rank 4", "rank 5", "i8", "bf16")
+
 
 class Generator(Statements):
     def sequential_loop(self, budget: int) -> None:
@@ -265,7 +277,17 @@ class Generator(Statements):
         tensor.is_defined = True
         self.end_phase()
 
-    def kernel(self) -> None:
+    def one_statement(self) -> None:
+        """With awkward accesses and layouts, which longer programs seldom combine."""
+        self.favour(LAYOUT_FEATURES)
+        self.work = min(self.work, 16000)
+        if self.chance(0.5):
+            self.parallel_loop(1)
+        else:
+            self.statements(1)
+            self.flush(0)
+
+    def phases(self) -> None:
         for _ in range(self.choice((1, 1, 1, 2, 2, 3))):
             if self.wants("defined tensor", 0.12):
                 self.define_tensor()
@@ -284,7 +306,10 @@ class Generator(Statements):
 
 def generate(seed: int) -> Program:
     generator = Generator(seed)
-    generator.kernel()
+    if generator.chance(0.2):
+        generator.one_statement()
+    else:
+        generator.phases()
     if not any(tensor.role in ("out", "inout") for tensor in generator.program.tensors):
         generator.store_new(generator.value())
     return generator.program

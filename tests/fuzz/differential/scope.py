@@ -64,6 +64,9 @@ class Scope:
             self._tastes[feature] = self.choice((0.01, 0.3, 1, 1, 3))
         return self._tastes[feature]
 
+    def favour(self, features: Sequence[str]) -> None:
+        self._tastes |= {feature: self.choice((1, 4, 8)) for feature in features}
+
     def wants(self, feature: str, probability: float) -> bool:
         return self.chance(probability * self.taste(feature))
 
@@ -130,7 +133,8 @@ class Scope:
         return axis
 
     def shape(self, rank: int = 0) -> Shape:
-        rank = rank or int(self.pick({"1": 3, "2": 8, "3": 1.2, "4": 0.3, "5": 0.1}))
+        weights = {"rank 1": 3, "rank 2": 8, "rank 3": 1.2, "rank 4": 0.3, "rank 5": 0.1}
+        rank = rank or int(self.pick(weights)[-1])
         if rank == 2 and len(self.trips) < 2 and self.wants("tall", 0.005):
             return constant(self.choice((260, 2050, 4100))), constant(self.between(1, 3))
         room, axes = self.room(), []

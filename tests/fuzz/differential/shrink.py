@@ -94,7 +94,8 @@ class Shrinker:
         dimensions, source = self.program.dimensions, self.program.source()
         for name, size in dimensions.items():
             # An axis that may be empty needs other bounds, so none shrinks to 0.
-            for smaller in (1, size // 2) if size > 1 and f"{name} = " in source else ():
+            can_shrink = size > 1 and f"{name} = " in source and f"require {name} %" not in source
+            for smaller in (1, size // 2) if can_shrink else ():
                 dimensions[name] = smaller
                 if self.fails():
                     break
