@@ -265,6 +265,11 @@ static void add_loop(Estimator *e, const Op *op, Work *work) {
         each.busy[UNIT_ISSUE] = fmax(each.busy[UNIT_ISSUE], round_trip / SLOTS);
         each.ends = serial - slowest(&each);
     }
+    if (innermost && each.busy[UNIT_CUBE] > 0 && each.busy[UNIT_VECTOR] > 0) {
+        /* Skewed stages fill and drain each time that the loop runs. */
+        work->exposed += each.ends;
+        each.ends = 0;
+    }
     bool outermost = !op->block->parent;
     double workers = outermost && op->kind == OP_PARALLEL
                          ? e->pass->options->part->groups * AIVS_PER_GROUP * e->vector_share
