@@ -259,6 +259,31 @@ static void emit_yield(Walker *w, const Op *op, const Operand *targets) {
     }
 }
 
+/* Plainly at most 2^62, so that one such, less one, plus another cannot wrap. */
+static bool is_modest(const Value *value) {
+    if (value->kind != VALUE_RESULT) {
+        return value->kind == VALUE_PARAM ||
+               (value_is_const(value) && value->integer <= INT64_MAX / 2);
+    }
+    const Op *op = value->op;
+    if (op->kind == OP_DIV || op->kind == OP_CDIV) {
+        return value_is_const(op_operand(op, 1)) && op_operand(op, 1)->integer >= 2;
+    }
+    return op->kind == OP_BLOCK_COUNT || (op->kind == OP_EXTENT && is_modest(op_operand(op, 1)));
+}
+
+/* An index that could step past the largest integer stops at it instead. */
+static void emit_step(Draft *draft, const Op *loop, Operand index, Operand step) {
+    if (!is_immediate(step, 1) &&
+        !(is_modest(op_operand(loop, 1)) && is_modest(op_operand(loop, 2)))) {
+        const Operand last = step.is_register
+                                 ? draft_binary(draft, ISA_SUB, immediate(INT64_MAX), step)
+                                 : immediate(wrapping_sub(INT64_MAX, step.value));
+        DRAFT_ADD(draft, ISA_MIN, index, index, last);
+    }
+    DRAFT_ADD(draft, ISA_ADD, index, index, step);
+}
+
 static bool emit_for(Walker *w, const Op *op) {
     Draft *draft = &w->e.draft;
     const Block *body = op->bodies[0];
@@ -284,7 +309,7 @@ static bool emit_for(Walker *w, const Op *op) {
         return false;
     }
     draft->line = op->loc.line;
-    DRAFT_ADD(draft, ISA_ADD, index, index, step);
+    emit_step(draft, op, index, step);
     DRAFT_ADD(draft, ISA_BLT, index, hi, top);
     draft_close_loop(draft);
     if (may_skip) {
