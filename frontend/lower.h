@@ -112,7 +112,7 @@ typedef struct Lowering {
     uint32_t mark;
 
     PolyTable polys;
-    Map elements; /* input, padding and indices to Atom */
+    Map elements;               /* input, padding and indices to Atom */
     Map derived;                /* op and operands to Atom */
     Map axes;                   /* Poly to its extent */
     Map facts;                  /* Poly without a constant to its Range */

@@ -10,10 +10,10 @@ typedef struct Selection {
     int count;
     Value *starts[MAX_RANK];
     const Poly *indices[MAX_RANK]; /* of the dropped axes */
-    int64_t steps[MAX_RANK]; /* 0 for a dropped axis */
-    Shape window;            /* an axis for each of the base's, of length 1 where dropped */
-    Shape kept;              /* without the dropped axes */
-    Shape shape;             /* and with the new ones */
+    int64_t steps[MAX_RANK];       /* 0 for a dropped axis */
+    Shape window;                  /* an axis for each of the base's, of length 1 where dropped */
+    Shape kept;                    /* without the dropped axes */
+    Shape shape;                   /* and with the new ones */
     bool padded;
 } Selection;
 
@@ -213,7 +213,8 @@ static const Term *build_load(Lowering *l, const Selection *selection, Value *pa
     return tile;
 }
 
-/* An input never changes, so each of its integers has one name: `x[at[b] : at[b] + 8]` is 8 long. */
+/* An input never changes, so each of its integers has one name: `x[at[b] : at[b] + 8]` is 8 long.
+ */
 static const Term *load_element(Lowering *l, const Selection *selection, Value *pad) {
     const Term *base = selection->base;
     if (base->tensor->kind != PARAM_IN || !elem_is_int(base->elem)) {

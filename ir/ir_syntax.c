@@ -36,10 +36,9 @@ const char *param_kind_name(ParamKind kind) {
 
 const char *size_kind_name(SizeKind kind) {
     static const char *const names[SIZE_KIND_COUNT] = {
-        [SIZE_ADD] = "add",     [SIZE_SUB] = "sub",     [SIZE_MUL] = "mul",
-        [SIZE_DIV] = "div",     [SIZE_MOD] = "mod",     [SIZE_CDIV] = "cdiv",
-        [SIZE_MINIMUM] = "min", [SIZE_MAXIMUM] = "max", [SIZE_LESS] = "lt",
-        [SIZE_EQUAL] = "eq"};
+        [SIZE_ADD] = "add", [SIZE_SUB] = "sub",   [SIZE_MUL] = "mul",     [SIZE_DIV] = "div",
+        [SIZE_MOD] = "mod", [SIZE_CDIV] = "cdiv", [SIZE_MINIMUM] = "min", [SIZE_MAXIMUM] = "max",
+        [SIZE_LESS] = "lt", [SIZE_EQUAL] = "eq"};
     return names[kind];
 }
 

@@ -227,8 +227,7 @@ static bool can_flow(const Type *from, const Type *to) {
     if (from->kind != to->kind || from->kind != TYPE_TILE) {
         return types_equal(from, to);
     }
-    return from->elem == to->elem &&
-           (from->memory != to->memory || types_same_shape(from, to));
+    return from->elem == to->elem && (from->memory != to->memory || types_same_shape(from, to));
 }
 
 static bool verify_flow(Verifier *v, const ValueList *from, size_t skipped, const char *what) {
@@ -247,8 +246,8 @@ static bool verify_flow(Verifier *v, const ValueList *from, size_t skipped, cons
 
 static bool verify_range(Verifier *v, const Op *op, size_t index) {
     const Value *step = op_operand(op, 3 * index + 2);
-    const bool positive = value_is_const(step) ? step->integer > 0
-                                               : v->lowered || value_producer(step, OP_TILE_SIZE);
+    const bool positive =
+        value_is_const(step) ? step->integer > 0 : v->lowered || value_producer(step, OP_TILE_SIZE);
     return verify_ints(v, 3 * index, 3 * index + 3) &&
            VERIFY(v, op->bodies[0]->arguments.items[index]->type.kind == TYPE_INT,
                   "needs an int index") &&
@@ -286,10 +285,9 @@ static bool verify_structure(Verifier *v, const Op *op) {
         break;
     default: break;
     }
-    return VERIFY(v,
-                  !op->bodies[0]->arguments.count &&
-                      !op->bodies[op->body_count - 1]->arguments.count,
-                  "has a body with arguments");
+    return VERIFY(
+        v, !op->bodies[0]->arguments.count && !op->bodies[op->body_count - 1]->arguments.count,
+        "has a body with arguments");
 }
 
 static bool verify_block(Verifier *v, const Block *block, int depth);

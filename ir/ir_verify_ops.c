@@ -177,8 +177,8 @@ static bool verify_matmul(Verifier *v, const Op *op) {
         !VERIFY(v, a->axes[1] == b->axes[0], "has operands whose inner axes differ")) {
         return false;
     }
-    const Type expected = tile_type(a->elem == ELEM_I8 ? ELEM_I32 : ELEM_F32, 2,
-                                    (Value *[]){a->axes[0], b->axes[1]});
+    const Type expected =
+        tile_type(a->elem == ELEM_I8 ? ELEM_I32 : ELEM_F32, 2, (Value *[]){a->axes[0], b->axes[1]});
     return verify_result_tile(v, &expected);
 }
 

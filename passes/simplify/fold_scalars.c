@@ -154,9 +154,9 @@ static Value *fold_unary(Ranges *ranges, const Op *op) {
     }
     const Range from = range_of(ranges, operand);
     const Range to = range_of(ranges, op_result(op));
-    const bool unchanged =
-        op->kind == OP_ABS ? from.lo >= 0
-                           : op->kind == OP_CAST && from.lo >= to.lo && from.hi <= to.hi;
+    const bool unchanged = op->kind == OP_ABS
+                               ? from.lo >= 0
+                               : op->kind == OP_CAST && from.lo >= to.lo && from.hi <= to.hi;
     return unchanged ? operand : NULL;
 }
 

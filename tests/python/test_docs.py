@@ -87,7 +87,7 @@ class Reader:
                 self.shell(f"npucc {name} -march={target}")
 
     def script(self, source):
-        if not SANITIZED:  # Python cannot load a sanitized library
+        if not (SANITIZED and "import npucc" in source):  # Python cannot load a sanitized library
             (self.folder / "shown.py").write_text(source)
             self.shell(f"{sys.executable} -B shown.py")
 

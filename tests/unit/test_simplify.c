@@ -26,8 +26,8 @@ static size_t below(Generator *g, size_t limit) {
 }
 
 static Value *any_int(Generator *g, Builder *b) {
-    static const int64_t constants[] = {0, 1, -1, 2, 2, 3, 4, 4, 8, 16, -4, 7, INT64_MAX, INT64_MIN,
-                                        (int64_t)1 << 62};
+    static const int64_t constants[] = {
+        0, 1, -1, 2, 2, 3, 4, 4, 8, 16, -4, 7, INT64_MAX, INT64_MIN, (int64_t)1 << 62};
     if (below(g, 3) == 0) {
         return build_int(b, constants[below(g, COUNT_OF(constants))]);
     }
@@ -254,8 +254,9 @@ static void random_programs_keep_their_meaning(void **state) {
         Function *function = generate(&generator);
         Diagnostics diags = {.arena = &arena};
         const size_t skipped = seed % 4 == 0;
-        const Function *simplified = pipeline_run_named(
-            function, passes + skipped, COUNT_OF(passes) - skipped, &(PassOptions){0}, NULL, &diags);
+        const Function *simplified =
+            pipeline_run_named(function, passes + skipped, COUNT_OF(passes) - skipped,
+                               &(PassOptions){0}, NULL, &diags);
         assert_non_null(simplified);
         completed += compare_runs(&generator, function, simplified);
         arena_release(&arena);

@@ -94,7 +94,8 @@ void lower_strips(Selector *selector, Builder *b, const Op *group) {
         Value *end = build_with(b, OP_MIN, whole.length, edges[i + 1]);
         Value *start = build_for(b, build_int(b, edges[i]), end, build_int(b, lengths[i]), &body);
         Value *length = build_with(&body, OP_MIN, build_sub(&body, end, start), lengths[i]);
-        lower_strip(&body,
-                    &(Cut){selector, group, results, &readers, strip.axis, start, {length, lengths[i], 0}});
+        lower_strip(
+            &body,
+            &(Cut){selector, group, results, &readers, strip.axis, start, {length, lengths[i], 0}});
     }
 }

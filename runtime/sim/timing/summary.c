@@ -122,7 +122,8 @@ static void judge(const Model *model, const Totals *totals) {
                                "that give each core several large tiles";
     } else if ((limit.pipe == PIPE_V || limit.pipe == PIPE_M) &&
                limit.cycles < 0.75 * (double)totals->end) {
-        result->advice = "the unit waits for over a quarter of the time: try more buffers (--stages)";
+        result->advice =
+            "the unit waits for over a quarter of the time: try more buffers (--stages)";
     }
     if (result->bound_fraction < waiting_below) {
         result->bound = "waiting";
