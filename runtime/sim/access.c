@@ -317,7 +317,7 @@ void deliver(SimCore *core, Place target, const Payload *payload) {
     }
     if (target.space->param && target.space->size >= LEAST_STREAMED_TENSOR &&
         payload->length >= LEAST_STREAMED_RUN) {
-        stream_bytes(place_bytes(target), payload->bytes, (size_t)payload->length);
+        core_kernels(core)->stream(place_bytes(target), payload->bytes, (size_t)payload->length);
     } else {
         memmove(place_bytes(target), payload->bytes, (size_t)payload->length);
     }

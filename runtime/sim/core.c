@@ -4,6 +4,7 @@
 
 /* How far issue runs ahead of a waiting pipe (assumed). */
 enum { QUEUE_LIMIT = 1024, AIC_AGENTS = 6, AIV_AGENTS = 4 };
+enum { LINES_FETCHED_AHEAD = 16 }; /* by the host, for each instruction */
 
 _Static_assert(AIC_AGENTS + AIVS_PER_GROUP * AIV_AGENTS == AGENT_COUNT, "an agent for each pipe");
 
@@ -111,6 +112,7 @@ static bool try_to_run(SimCore *core, const Clock *issued_after) {
         clock_join(core->clock, issued_after);
     }
     core->tick = ++core->block->ticks[core->agent];
+    lookahead_fetch(&core->block->worker->ahead, LINES_FETCHED_AHEAD);
     dispatch(core);
     if (core->pipe == PIPE_S ||
         (core->pipe == PIPE_V && arch_has(core_arch(core), FEATURE_ORDERED_VECTOR_PIPE))) {
@@ -171,6 +173,9 @@ static ScalarStatus step(SimCore *core, Issue *issue) {
     if (!core->in_vector_function || queue_length(&core->queues[PIPE_V]) > 0 ||
         core->scalar.run_counts) {
         return scalar_step(&core->scalar, issue);
+    }
+    if (core->latest.instr->opcode == ISA_VF_BEGIN) {
+        skip_known_function(core);
     }
     for (;;) {
         core->function.items =

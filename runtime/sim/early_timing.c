@@ -15,9 +15,11 @@ static bool loads_scalars(const Program *program) {
     return false;
 }
 
-static void *time_program(void *argument) {
-    EarlyTiming *early = argument;
+void early_timing_run(EarlyTiming *early) {
     const Machine *machine = early->machine;
+    if (machine->options->skip_timing || loads_scalars(machine->program)) {
+        return;
+    }
     TimingOptions options = {.profile = machine->options->timing.profile};
     Diagnostics diags = {.arena = early->arena};
     jmp_buf exhausted;
@@ -29,17 +31,4 @@ static void *time_program(void *argument) {
                            diags.list.count == 0;
     }
     early->arena->on_exhausted = NULL;
-    return NULL;
-}
-
-void early_timing_start(EarlyTiming *early, const Machine *machine, Arena *arena) {
-    *early = (EarlyTiming){.machine = machine, .arena = arena};
-    early->started = !machine->options->skip_timing && !loads_scalars(machine->program) &&
-                     pthread_create(&early->thread, NULL, time_program, early) == 0;
-}
-
-void early_timing_finish(EarlyTiming *early) {
-    if (early->started) {
-        pthread_join(early->thread, NULL);
-    }
 }

@@ -122,12 +122,12 @@ static uint32_t reduce_integers(LaneOp op, Elem type, const uint8_t *in, int lan
     return element_bits(type, result);
 }
 
-void fold_floats(const Kernels *kernels, LaneOp op, Elem type, float *values, int count,
-                 int group) {
+void fold_floats(const Kernels *kernels, LaneOp op, Elem type, float *values, const void *from,
+                 int count, int group) {
     Fold sum = type == ELEM_F16 ? FOLD_SUM_F16 : FOLD_SUM;
     Fold fold = op == LANE_ADD ? sum : (op == LANE_MAX ? FOLD_MAX : FOLD_MIN);
     int levels = __builtin_ctz((unsigned)group);
-    kernels->fold[fold](values, (size_t)count, levels);
+    kernels->fold[fold](values, from, (size_t)count, levels);
     if (type != ELEM_F32) {
         kernels->from_f32[type](values, values, (size_t)round_up(count >> levels, LANE_GROUP));
     }
@@ -146,6 +146,6 @@ uint32_t reduce_vector(const Kernels *kernels, LaneOp op, Elem type, const uint8
     }
     _Alignas(64) float values[VECTOR_BYTES / 2 + 2 * LANE_GROUP];
     kernels->to_f32[type](values, bytes, (size_t)lanes);
-    fold_floats(kernels, op, type, values, lanes, lanes);
+    fold_floats(kernels, op, type, values, values, lanes, lanes);
     return float_bits(values[0]) & (type == ELEM_F32 ? UINT32_MAX : UINT16_MAX);
 }

@@ -41,9 +41,10 @@ Lanes select_lanes(const Kernels *kernels, int size, Vector *out, Lanes picks, L
 
 /* Fills a vector with the value that LANE_ADD, LANE_MAX or LANE_MIN ignores. */
 void fill_identity(uint8_t *bytes, LaneOp op, Elem type);
-/* Reduces each `group` of `count` widened values by a pairwise tree, and leaves the results packed
- * in their own type. The array has 2 * LANE_GROUP values to spare. */
-void fold_floats(const Kernels *kernels, LaneOp op, Elem type, float *values, int count, int group);
+/* Reduces each `group` of the `count` widened values in `from` by a pairwise tree, and leaves the
+ * results in `values`, packed in their own type. That array has 2 * LANE_GROUP values to spare. */
+void fold_floats(const Kernels *kernels, LaneOp op, Elem type, float *values, const void *from,
+                 int count, int group);
 /* The poison of those results, for one vector. */
 void reduce_poison(uint8_t *out, const uint8_t *poison, int size, int group);
 /* The bits of all of one vector's lanes, reduced. */

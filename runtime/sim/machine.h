@@ -28,6 +28,8 @@ typedef struct Channel Channel;
 typedef struct UnitFlags UnitFlags;
 typedef struct CacheLine CacheLine;
 typedef struct VfRun VfRun;
+typedef struct RepeatsPlan RepeatsPlan;
+typedef struct EarlyTiming EarlyTiming;
 
 /* The sticky settings. An instruction sees them as they were when it was issued. */
 typedef struct Settings {
@@ -97,15 +99,19 @@ typedef struct Worker {
     Machine *machine;
     Arena *arena;
     bool reports_progress; /* as only the caller's own thread does */
+    EarlyTiming *timing;   /* to run before its first block */
     jmp_buf escape;        /* taken by a fault, and when memory runs out */
     Space *free_spaces[MEMORY_COUNT], *spaces;
     uint8_t *temporaries[TEMPORARY_COUNT];
     size_t temporary_bytes[TEMPORARY_COUNT];
     VfRun *vector_unit;
+    RepeatsPlan **repeats_plans; /* a cache */
     Trail gathered;
+    Lookahead ahead;
     VEC(Update) updates;
     Text update_bytes;
     uint64_t updated_tensors; /* a bit for each parameter's index mod 64 */
+    char apart[HOST_LINE];    /* from the next thread's */
 } Worker;
 
 /* When several blocks fail, the kind listed first is reported: it may have caused the others. */
@@ -229,9 +235,12 @@ void clean_all_lines(SimCore *core);
 void run_transfer(SimCore *core); /* transfer.c */
 void run_cube(SimCore *core);     /* cube.c */
 Footprint accumulator_footprint(const Issue *issue);
-void run_repeats(SimCore *core);         /* repeats.c */
+void run_repeats(SimCore *core);         /* repeats_decode.c */
 void run_rearrangement(SimCore *core);   /* rearrange.c */
 void run_vector_function(SimCore *core); /* vector_function.c */
+/* Just after vf_begin: if V has run this function before, moves the scalar unit on to its vf_end.
+ */
+void skip_known_function(SimCore *core);
 
 /* dump.c */
 bool dump_prepare(Machine *machine, Diagnostics *diags);

@@ -23,7 +23,8 @@ static void broadcast_blocks(SimCore *core, const Fields *f, int size) {
     Footprint elements = footprint_run(src.at, f->brcb.repeat * BRCB_ELEMENTS * size);
     claim(core, src.space, &elements, TOUCH_READ);
     Strided dst;
-    strided_open(core, &dst,
+    StridedStorage storage;
+    strided_open(core, &dst, &storage,
                  &(StridedFields){"dst", f->brcb.dst, BLOCK_BYTES, size,
                                   f->brcb.dst_block * BLOCK_BYTES,
                                   f->brcb.dst_repeat * BLOCK_BYTES},
@@ -52,6 +53,7 @@ typedef struct Gather {
     Place src;
     int size;
     Strided dst, offsets;
+    StridedStorage dst_storage, offsets_storage;
     Trail *trail;
 } Gather;
 
@@ -83,11 +85,11 @@ static void gather_lane(SimCore *core, Gather *gather, int64_t repeat, int lane,
 
 static void gather_selection(SimCore *core, const Fields *f, Gather *gather,
                              const Selection *selection) {
-    strided_open(core, &gather->offsets,
+    strided_open(core, &gather->offsets, &gather->offsets_storage,
                  &(StridedFields){"offsets", f->gather.offsets, BLOCK_BYTES, sizeof(int32_t),
                                   BLOCK_BYTES, selection->lanes * (int64_t)sizeof(int32_t)},
                  selection, TOUCH_READ);
-    strided_open(core, &gather->dst,
+    strided_open(core, &gather->dst, &gather->dst_storage,
                  &(StridedFields){"dst", f->gather.dst, BLOCK_BYTES, gather->size, BLOCK_BYTES,
                                   f->gather.dst_repeat * BLOCK_BYTES},
                  selection, TOUCH_WRITE);

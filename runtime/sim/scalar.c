@@ -228,6 +228,21 @@ ScalarStatus scalar_step(ScalarUnit *unit, Issue *issue) {
     return SCALAR_HALTED;
 }
 
+const Instr *scalar_peek_function(const ScalarUnit *unit, size_t *count) {
+    const Code *code = &unit->program->code[unit->core];
+    const Instr *body = code->instrs.items + unit->next;
+    size_t most = code->instrs.count - unit->next;
+    size_t length = 0;
+    while (length < most && body[length].opcode > ISA_VF_END) {
+        length++;
+    }
+    *count = length;
+    bool closed = length < most && body[length].opcode == ISA_VF_END;
+    return closed && !unit->any_unknown && !unit->run_counts && unit->budget > (int64_t)length
+               ? body
+               : NULL;
+}
+
 void scalar_set_result(ScalarUnit *unit, const Issue *issue, int64_t value, bool unknown) {
     unit->registers[issue->fields.query.result] = value;
     unit->unknown[issue->fields.query.result] = unknown;

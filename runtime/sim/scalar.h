@@ -54,6 +54,15 @@ void scalar_start(ScalarUnit *unit, void *storage);
  */
 ScalarStatus scalar_step(ScalarUnit *unit, Issue *issue);
 
+/* Just after vf_begin: the function's instructions before vf_end, if they may be skipped because
+ * stepping through them would tell no more than the registers that they name. Otherwise NULL. */
+const Instr *scalar_peek_function(const ScalarUnit *unit, size_t *count);
+
+static inline void scalar_skip(ScalarUnit *unit, size_t count) {
+    unit->next += (uint32_t)count;
+    unit->budget -= (int64_t)count;
+}
+
 /* Completes a load_gm or load_ub. */
 void scalar_set_result(ScalarUnit *unit, const Issue *issue, int64_t value, bool unknown);
 

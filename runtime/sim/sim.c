@@ -212,7 +212,8 @@ static LoadLog *compute_values(Launch *launch) {
     }
     create_blocks_and_workers(launch);
     if (launch->worker_count > 1) {
-        early_timing_start(&launch->early, machine, launch->timing_arena);
+        launch->early = (EarlyTiming){.machine = machine, .arena = launch->timing_arena};
+        launch->workers[launch->worker_count - 1].timing = &launch->early;
     }
     run_rounds(launch);
     if (launch->fault.kind != FAULT_NONE) {
@@ -244,7 +245,6 @@ static LoadLog *simulate(Launch *launch, Diagnostics *diags) {
     pthread_mutex_init(&machine->lock, NULL);
     pthread_cond_init(&machine->block_done, NULL);
     LoadLog *logs = compute_values(launch);
-    early_timing_finish(&launch->early);
     pthread_cond_destroy(&machine->block_done);
     pthread_mutex_destroy(&machine->lock);
     release_host_memory(launch);

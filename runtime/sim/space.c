@@ -1,10 +1,11 @@
 #include "runtime/sim/space.h"
 
+#include "runtime/sim/lookahead.h"
 #include "support/numeric.h"
 
 #include <stdlib.h>
 
-enum { HOST_LINE = 64, SCAN_BYTES_A_RUN = 8192 };
+enum { SCAN_BYTES_A_RUN = 8192 };
 
 /* The contents stay as malloc left them: being poison, they never show. */
 Space *space_create(Memory memory, int64_t size) {

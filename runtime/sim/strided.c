@@ -100,8 +100,10 @@ static void find_footprints(Strided *operand, const Selection *selection) {
     }
 }
 
-void strided_open(SimCore *core, Strided *operand, const StridedFields *fields,
-                  const Selection *selection, TouchKind kind) {
+void strided_open(SimCore *core, Strided *operand, StridedStorage *storage,
+                  const StridedFields *fields, const Selection *selection, TouchKind kind) {
+    operand->pieces = storage->pieces;
+    operand->footprints = storage->footprints;
     operand->fields = *fields;
     operand->place = locate(core, MEMORY_UB, fields->address, fields->alignment, fields->name);
     operand->repeat_bytes = selection->lanes * fields->size;
@@ -113,8 +115,15 @@ void strided_open(SimCore *core, Strided *operand, const StridedFields *fields,
     find_footprints(operand, selection);
     operand->hull = (Range){operand->place.at, operand->place.at};
     for (int i = 0; i < operand->footprint_count; i++) {
-        claim(core, operand->place.space, &operand->footprints[i], kind);
         operand->hull = range_hull(operand->hull, operand->footprints[i].bounds);
+    }
+    strided_claim(core, operand, kind);
+}
+
+void strided_claim(SimCore *core, Strided *operand, TouchKind kind) {
+    operand->place.space = memory_space(core, MEMORY_UB);
+    for (int i = 0; i < operand->footprint_count; i++) {
+        claim(core, operand->place.space, &operand->footprints[i], kind);
     }
     operand->clean = kind == TOUCH_READ && strided_is_clean(operand);
 }

@@ -48,13 +48,20 @@ typedef struct Strided {
     Range hull;
     unsigned blocks; /* a bit for each block of a repeat with a lane on */
     int piece_count, footprint_count;
-    Piece pieces[MOST_PIECES];
-    Footprint footprints[MOST_PIECES];
+    Piece *pieces;
+    Footprint *footprints;
 } Strided;
 
+typedef struct StridedStorage {
+    Piece pieces[MOST_PIECES];
+    Footprint footprints[MOST_PIECES];
+} StridedStorage;
+
 /* Claims the selected bytes. `clean` is left false for a write. */
-void strided_open(SimCore *core, Strided *operand, const StridedFields *fields,
-                  const Selection *selection, TouchKind kind);
+void strided_open(SimCore *core, Strided *operand, StridedStorage *storage,
+                  const StridedFields *fields, const Selection *selection, TouchKind kind);
+/* The same for an operand that some core has opened before. */
+void strided_claim(SimCore *core, Strided *operand, TouchKind kind);
 bool strided_is_clean(const Strided *operand);
 void strided_mark_clean(const Strided *operand);
 

@@ -50,6 +50,15 @@ static void write_padding(Place place, int64_t length, uint32_t bits, int size, 
     space_mark(place.space, place.at, length, poisoned);
 }
 
+static void expect_next_load(SimCore *core, const Bursts *bursts) {
+    const Space *tensor = bursts->src.space;
+    if (tensor->param && (bursts->count == 1 || bursts->src_pitch == bursts->length)) {
+        lookahead_note(&core->block->worker->ahead,
+                       (size_t)(tensor - core->block->machine->tensors), tensor->bytes,
+                       tensor->size, bursts->src.at, bursts->count * bursts->length);
+    }
+}
+
 static void copy_in(SimCore *core, const Fields *f) {
     int64_t length = f->copy_in.length;
     int size = check_whole_elements(core, length);
@@ -71,6 +80,7 @@ static void copy_in(SimCore *core, const Fields *f) {
                      padded + f->copy_in.dst_gap * BLOCK_BYTES,
                      length + f->copy_in.src_gap};
     bool clean = claim_bursts(core, &bursts, padded, length);
+    expect_next_load(core, &bursts);
     if (padded == length) {
         move_bursts(core, &bursts, clean);
         return;

@@ -179,13 +179,37 @@ static inline void store(VfRun *run, VfStep *step) {
     }
 }
 
+/* All of a plain loop at once, if no poison is about. */
+static bool run_plain_loop(VfRun *run, const VfStep *loop) {
+    if (!loop->is_plain || !run->ub_is_clean || (run->tainted & loop->plain_reads) ||
+        run->plan->takes_poison) {
+        return false;
+    }
+    int64_t trips = loop->issue->fields.vf_loop.count;
+    size_t count = (size_t)(loop->partner - loop - 1);
+    RegisterOp *ops = run->plan->ops + (loop + 1 - run->plan->steps);
+    run->core->issue = loop->partner->issue;
+    spend_budget(run->core, (trips - 1) * (loop->partner - loop));
+    for (size_t i = 0; i < count; i++) {
+        const VfStep *step = loop + 1 + i;
+        if (step->opcode == ISA_VF_LOAD) {
+            ops[i].a = run->ub->bytes + stepped(run, step);
+        } else if (step->opcode == ISA_VF_STORE) {
+            ops[i].dst = run->ub->bytes + stepped(run, step);
+        }
+    }
+    run->kernels->run_loop(ops, count, trips, &run->core->block->worker->ahead);
+    run->tainted &= ~loop->plain_writes;
+    return true;
+}
+
 static void run_steps(VfRun *run) {
     const VfStep *end = run->plan->steps + run->plan->count;
     int depth = -1;
     for (VfStep *step = run->plan->steps; step < end; step++) {
         switch (step->opcode) {
         case ISA_VF_LOOP:
-            if (step->issue->fields.vf_loop.count == 0) {
+            if (step->issue->fields.vf_loop.count == 0 || run_plain_loop(run, step)) {
                 step = step->partner;
             } else {
                 depth++;
@@ -236,6 +260,15 @@ static VfRun *vector_unit(Worker *worker) {
     return worker->vector_unit;
 }
 
+void skip_known_function(SimCore *core) {
+    VfRun *run = vector_unit(core->block->worker);
+    run->core = core;
+    run->recalled = recall_plan(run);
+    if (run->recalled) {
+        scalar_skip(&core->scalar, run->recalled->count);
+    }
+}
+
 void run_vector_function(SimCore *core) {
     VfRun *run = vector_unit(core->block->worker);
     run->core = core;
@@ -248,7 +281,8 @@ void run_vector_function(SimCore *core) {
     for (int i = 0; i < MASK_REGISTERS; i++) {
         set_bits(&run->masks[i], (Lanes){all_poison, all_poison});
     }
-    run->plan = plan_function(run);
+    run->plan = run->recalled ? run->recalled : plan_function(run);
+    run->recalled = NULL;
     if (run->plan->checked) {
         repeat_claims(run);
     }

@@ -38,6 +38,11 @@ struct VfStep {
     VfStep *loop;    /* the innermost one around it */
     VfStep *partner; /* of a vf_loop or a vf_next */
 
+    /* A plain vf_loop holds only unmasked copies and element-wise ops. Together they write these
+     * registers, and read these from before the loop. */
+    bool is_plain;
+    uint64_t plain_reads, plain_writes;
+
     /* Loads and stores. */
     bool stores;
     bool moves_whole_register; /* if every lane is on */
@@ -58,8 +63,10 @@ typedef struct VfClaim {
 typedef struct VfPlan {
     Issue *issues;
     VfStep *steps;
+    RegisterOp *ops; /* for each step of a plain loop */
     size_t count, capacity;
     bool repeatable, checked;
+    bool takes_poison; /* as a scalar value */
     VEC(VfClaim) claims;
 } VfPlan;
 
@@ -68,6 +75,7 @@ struct VfRun {
     SimCore *core;
     const Kernels *kernels;
     VfPlan *plan;
+    VfPlan *recalled; /* for the coming vf_end, whose function has been skipped */
     int64_t counters[LOOP_DEPTH];
     uint64_t tainted, unset; /* vector registers that hold some poison; that hold nothing else */
     Space *ub;
@@ -111,6 +119,8 @@ static inline int64_t stepped(const VfRun *run, const VfStep *step) {
 
 /* vf_decode.c */
 VfPlan *plan_function(VfRun *run);
+/* A checked plan for the function that the scalar unit has just begun, or NULL. */
+VfPlan *recall_plan(VfRun *run);
 
 /* vector_function.c. Writes the step's destination under its mask. */
 void commit_lanes(VfRun *run, const VfStep *step, Lanes result);

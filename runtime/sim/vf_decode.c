@@ -174,6 +174,48 @@ static bool data_steer_accesses(const VfPlan *plan) {
     return (compared & masks_used) != 0;
 }
 
+static bool is_plain(const VfRun *run, const VfStep *step) {
+    FormatId format = step->issue->info->format;
+    bool copies = step->opcode == ISA_VF_LOAD || step->opcode == ISA_VF_STORE;
+    bool computes = format == FORMAT_ID_vf_binary || format == FORMAT_ID_vf_with_scalar ||
+                    (format == FORMAT_ID_vf_unary && step->opcode != ISA_VF_SPLAT &&
+                     step->opcode != ISA_VF_CONV && step->opcode < ISA_VF_SUM);
+    return (copies ? step->moves_whole_register : computes) && step->mask == &run->every_lane;
+}
+
+static RegisterOp register_op(const VfStep *step, int depth) {
+    RegisterOp op = {.op = LANE_COPY,
+                     .is_f32 = true,
+                     .dst = step->dst_bytes,
+                     .a = step->a_bytes,
+                     .b = zero_vector};
+    if (is_access(step->opcode)) {
+        *(step->stores ? &op.dst_pitch : &op.a_pitch) = step->loop_steps[depth];
+        return op;
+    }
+    op.op = step->op;
+    op.is_f32 = step->issue->instr->types[0] == ELEM_F32;
+    op.kernel = step->kernel;
+    op.lanes = (size_t)step->lanes;
+    op.b = step->b_bytes;
+    op.b_step = step->b >= 0;
+    return op;
+}
+
+static void plan_loop(const VfRun *run, VfPlan *plan, VfStep *loop, int depth) {
+    loop->is_plain = false;
+    loop->plain_reads = loop->plain_writes = 0;
+    for (const VfStep *step = loop + 1; step < loop->partner; step++) {
+        if (!is_plain(run, step)) {
+            return;
+        }
+        plan->ops[step - plan->steps] = register_op(step, depth);
+        loop->plain_reads |= step->reads & ~loop->plain_writes;
+        loop->plain_writes |= step->writes;
+    }
+    loop->is_plain = true;
+}
+
 static void decode_plan(VfRun *run, VfPlan *plan) {
     SimCore *core = run->core;
     size_t count = core->function.count;
@@ -181,6 +223,7 @@ static void decode_plan(VfRun *run, VfPlan *plan) {
         plan->capacity = plan->capacity + count + 1;
         plan->issues = NEW_ARRAY(core_arena(core), Issue, plan->capacity);
         plan->steps = NEW_ARRAY(core_arena(core), VfStep, plan->capacity);
+        plan->ops = NEW_ARRAY(core_arena(core), RegisterOp, plan->capacity);
     }
     plan->count = count;
     VfStep *loop = NULL;
@@ -203,8 +246,8 @@ static void decode_plan(VfRun *run, VfPlan *plan) {
             }
             step->partner = loop;
             loop->partner = step;
+            plan_loop(run, plan, loop, --depth);
             loop = loop->loop;
-            depth--;
         }
     }
     if (loop) {
@@ -213,26 +256,80 @@ static void decode_plan(VfRun *run, VfPlan *plan) {
     }
 }
 
-/* The function's place in the code, and every register value that shapes its accesses. */
+/* A key is the function's place in the code, and every register value that shapes its accesses. */
+static void start_key(VfRun *run, size_t end, size_t count) {
+    run->key.count = 0;
+    VEC_PUSH(core_arena(run->core), &run->key, (int64_t)end);
+    VEC_PUSH(core_arena(run->core), &run->key, (int64_t)count);
+}
+
+static uint32_t key_fields(const Instr *instr) {
+    return shapes_accesses(instr->opcode) ? instr->registers : 0;
+}
+
+static bool takes_values(const Instr *instr) {
+    return instr->registers && !shapes_accesses(instr->opcode);
+}
+
+static void recall_values(VfRun *run, VfPlan *plan) {
+    for (size_t i = 0; i < plan->count; i++) {
+        Issue *issue = &plan->issues[i];
+        const Instr *instr = issue->instr;
+        bool changed = issue->unknown != 0;
+        for (uint32_t left = takes_values(instr) ? instr->registers : 0; left; left &= left - 1) {
+            int field = __builtin_ctz(left);
+            int64_t value = run->core->scalar.registers[instr->fields.at[field]];
+            changed = changed || issue->fields.at[field] != value;
+            issue->fields.at[field] = value;
+        }
+        if (changed) {
+            issue->unknown = 0;
+            decode_step(run, &plan->steps[i], issue);
+        }
+    }
+    plan->takes_poison = false;
+}
+
+VfPlan *recall_plan(VfRun *run) {
+    const ScalarUnit *unit = &run->core->scalar;
+    size_t count = 0;
+    const Instr *body = scalar_peek_function(unit, &count);
+    if (!body) {
+        return NULL;
+    }
+    start_key(run, unit->next + count, count);
+    for (const Instr *instr = body; instr < body + count; instr++) {
+        for (uint32_t left = key_fields(instr); left; left &= left - 1) {
+            VEC_PUSH(core_arena(run->core), &run->key,
+                     unit->registers[instr->fields.at[__builtin_ctz(left)]]);
+        }
+    }
+    VfPlan *plan = map_get(&run->plans, run->key.items, run->key.count * sizeof(int64_t));
+    if (!plan || !plan->checked) {
+        return NULL;
+    }
+    recall_values(run, plan);
+    return plan;
+}
+
 static void make_key(VfRun *run) {
     const SimCore *core = run->core;
-    run->key.count = 0;
-    VEC_PUSH(core_arena(core), &run->key, core->issue->index);
-    VEC_PUSH(core_arena(core), &run->key, (int64_t)core->function.count);
+    start_key(run, core->issue->index, core->function.count);
     for (size_t i = 0; i < core->function.count; i++) {
         const Issue *issue = &core->function.items[i];
-        uint32_t left = shapes_accesses(issue->instr->opcode) ? issue->instr->registers : 0;
-        for (; left; left &= left - 1) {
+        for (uint32_t left = key_fields(issue->instr); left; left &= left - 1) {
             VEC_PUSH(core_arena(core), &run->key, issue->fields.at[__builtin_ctz(left)]);
         }
     }
 }
 
 static void refresh_values(VfRun *run, VfPlan *plan) {
+    plan->takes_poison = false;
     for (size_t i = 0; i < plan->count; i++) {
         const Issue *issue = &run->core->function.items[i];
-        if (issue->instr->registers && !shapes_accesses(issue->instr->opcode)) {
+        if (takes_values(issue->instr)) {
             plan->issues[i] = *issue;
+            plan->takes_poison = plan->takes_poison || issue->unknown;
             decode_step(run, &plan->steps[i], &plan->issues[i]);
         }
     }

@@ -1,10 +1,9 @@
 /* The host threads that run one round, and the memory that they lend to blocks. */
 #include "runtime/sim/access.h"
+#include "runtime/sim/early_timing.h"
 #include "runtime/threads.h"
 
 #include <stdlib.h>
-
-enum { HOST_LINE = 64 };
 
 Space *worker_space(Worker *worker, Memory memory, int64_t size) {
     Space *space = worker->free_spaces[memory];
@@ -94,6 +93,7 @@ static void take_turn(Worker *worker, Block *block) {
         break;
     default: break;
     }
+    finish_streams();
     apply_updates(block);
     if (block->finished || block->fault.kind < FAULT_POISON) {
         recycle_spaces(block);
@@ -111,6 +111,10 @@ static void report_progress(Machine *machine, const Block *done) {
 
 static void *work(void *argument) {
     Worker *worker = argument;
+    if (worker->timing) {
+        early_timing_run(worker->timing);
+        worker->timing = NULL;
+    }
     for (Block *block = exchange_block(worker->machine, NULL); block;
          block = exchange_block(worker->machine, block)) {
         if (!block->finished) {

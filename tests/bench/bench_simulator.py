@@ -120,7 +120,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("build", nargs="?", default=os.getenv("NPUCC_BUILD_DIR", ROOT / "build"))
     parser.add_argument("-k", default="", help="only examples that match this regular expression")
-    parser.add_argument("--runs", type=int, default=5, help="for each figure")
+    parser.add_argument("--runs", type=int, default=20, help="for each figure")
     options = parser.parse_args()
     build = Path(options.build).resolve()
     program = build / "bin" / "npucc"

@@ -77,7 +77,7 @@ static void compare_sums(const Kernels *const pair[2], uint64_t *state) {
         for (int fold = 0; fold < FOLD_COUNT; fold++) {
             float values[128 + 2 * LANE_GROUP];
             memcpy(values, in.reals, sizeof values);
-            pair[i]->fold[fold](values, 128, 7);
+            pair[i]->fold[fold](values, values, 128, 7);
             out[i].reals[LANES - 1 - fold] = values[0];
         }
     }

@@ -31,6 +31,10 @@ INLINE unsigned sign_bits(Ints x) {
     return (unsigned)_mm256_movemask_ps((Floats)x);
 }
 
+INLINE void stream_vector(float *aligned, Floats x) {
+    _mm256_stream_ps(aligned, x);
+}
+
 #include "runtime/sim/kernels/body.h"
 
 const Kernels *kernels_avx2(void) {

@@ -31,6 +31,15 @@ INLINE unsigned sign_bits(Ints x) {
     return _mm512_movepi32_mask((__m512i)x);
 }
 
+INLINE void stream_vector(float *aligned, Floats x) {
+    _mm512_stream_ps(aligned, x);
+}
+
+#define HAS_SCALED
+INLINE Floats scaled(Floats x, Floats power) {
+    return _mm512_scalef_ps(x, power);
+}
+
 #include "runtime/sim/kernels/body.h"
 
 const Kernels *kernels_avx512(void) {

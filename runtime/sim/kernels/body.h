@@ -1,6 +1,7 @@
 /* The kernels, over vectors of LANES floats. The including file defines LANES, TILE_ROWS, KERNEL
  * (the functions' attributes), VARIANT_NAME, EVEN_LANES and ODD_LANES, includes vectors.h, and
- * defines fused, square_root, from_f16, to_f16 and sign_bits. */
+ * defines fused, square_root, from_f16, to_f16, sign_bits and stream_vector. It may define
+ * HAS_SCALED, and scaled with it. */
 
 #include "runtime/sim/kernels/maths.h"
 
@@ -161,6 +162,48 @@ KERNEL static void copy_vector(void *dst, const void *src) {
     }
 }
 
+KERNEL static void stream(uint8_t *dst, const uint8_t *src, size_t length) {
+    size_t done = -(uintptr_t)dst % HOST_LINE;
+    memcpy(dst, src, done);
+    for (; done + HOST_LINE <= length; done += HOST_LINE) {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < HOST_LINE / 4; i += LANES) {
+            stream_vector((float *)(dst + done) + i, load_F32(src + done, i));
+        }
+    }
+    memcpy(dst + done, src + done, length - done);
+}
+
+/* The commonest ops cost less than a call, so they stand in the loop itself. */
+#define REGISTER_CASE(name, result)                                                                \
+    case LANE_##name:                                                                              \
+        _Pragma("GCC unroll 4") for (size_t i = 0; i < VECTOR_BYTES / 4; i += LANES) {             \
+            Floats a = load_F32(left, i);                                                          \
+            Floats b = load_F32(right, i * b_step);                                                \
+            Floats d = load_F32(dst, i);                                                           \
+            (void)b, (void)d;                                                                      \
+            store_F32(dst, i, result);                                                             \
+        }                                                                                          \
+        break;
+
+KERNEL static void run_loop(const RegisterOp *ops, size_t count, int64_t trips, Lookahead *ahead) {
+    const Elem elem = ELEM_F32;
+    for (int64_t trip = 0; trip < trips; trip++) {
+        lookahead_fetch(ahead, (ptrdiff_t)count);
+        for (const RegisterOp *op = ops; op < ops + count; op++) {
+            uint8_t *dst = op->dst + trip * op->dst_pitch;
+            const uint8_t *left = op->a + trip * op->a_pitch;
+            const uint8_t *right = op->b;
+            size_t b_step = op->b_step;
+            switch (op->is_f32 ? op->op : LANE_OP_COUNT) {
+                REGISTER_CASE(COPY, a)
+                FLOAT_OPS(REGISTER_CASE)
+            default: op->kernel(dst, left, right, op->lanes, b_step); break;
+            }
+        }
+    }
+}
+
 KERNEL static void round_lanes(float *dst, const float *src, size_t lanes, Rounding rounding) {
     for (size_t i = 0; i < lanes; i += LANES) {
         store_F32(dst, i, round_whole(load_F32(src, i), rounding));
@@ -168,12 +211,12 @@ KERNEL static void round_lanes(float *dst, const float *src, size_t lanes, Round
 }
 
 #define FOLD_KERNEL(name, result)                                                                  \
-    KERNEL static void name(float *values, size_t count, int levels) {                             \
-        for (; levels > 0; levels--) {                                                             \
+    KERNEL static void name(float *values, const void *from, size_t count, int levels) {           \
+        for (; levels > 0; levels--, from = values) {                                              \
             count /= 2;                                                                            \
             for (size_t i = 0; i < count; i += LANES) {                                            \
-                Floats low = load_F32(values, 2 * i);                                              \
-                Floats high = count - i > LANES / 2 ? load_F32(values, 2 * i + LANES) : low;       \
+                Floats low = load_F32(from, 2 * i);                                                \
+                Floats high = count - i > LANES / 2 ? load_F32(from, 2 * i + LANES) : low;         \
                 Floats a = __builtin_shufflevector(low, high, EVEN_LANES);                         \
                 Floats b = __builtin_shufflevector(low, high, ODD_LANES);                          \
                 store_F32(values, i, result);                                                      \
@@ -260,6 +303,8 @@ static const Kernels kernels = {
     .round = round_lanes,
     .fold = {fold_sum, fold_sum_f16, fold_max, fold_min},
     .copy_vector = copy_vector,
+    .run_loop = run_loop,
+    .stream = stream,
     .multiply = multiply,
 };
 // clang-format on

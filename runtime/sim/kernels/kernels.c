@@ -120,17 +120,8 @@ void transpose_elements(uint8_t *dst, size_t dst_pitch, const uint8_t *src, size
     }
 }
 
-void stream_bytes(uint8_t *dst, const uint8_t *src, size_t length) {
-    size_t done = 0;
+void finish_streams(void) {
 #ifdef __SSE2__
-    done = -(uintptr_t)dst % 64;
-    memcpy(dst, src, done);
-    for (; done + 64 <= length; done += 64) {
-        UNROLLED for (size_t i = done; i < done + 64; i += sizeof(__m128i)) {
-            _mm_stream_si128((__m128i *)(dst + i), _mm_loadu_si128((const __m128i *)(src + i)));
-        }
-    }
     _mm_sfence();
 #endif
-    memcpy(dst + done, src + done, length - done);
 }

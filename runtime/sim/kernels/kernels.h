@@ -4,6 +4,7 @@
 #define NPUCC_RUNTIME_SIM_KERNELS_KERNELS_H
 
 #include "ir/isa.h"
+#include "runtime/sim/lookahead.h"
 
 /* Counts of lanes are multiples of this. Pointers need no alignment. */
 enum { LANE_GROUP = 16, SPLAT_BYTES = LANE_GROUP * sizeof(float) };
@@ -65,6 +66,17 @@ typedef struct Product {
     int c_rows, b_rows, c0;
 } Product;
 
+/* An operation on whole registers of VECTOR_BYTES, in a loop. Each trip moves `dst` and `a` on. */
+typedef struct RegisterOp {
+    LaneOp op;
+    bool is_f32; /* or a copy */
+    LaneKernel *kernel;
+    size_t lanes, b_step;
+    uint8_t *dst;
+    const uint8_t *a, *b;
+    int64_t dst_pitch, a_pitch;
+} RegisterOp;
+
 /* Tables by width are indexed by bytes / 2. */
 enum { WIDTH_COUNT = 3 };
 
@@ -80,9 +92,13 @@ typedef struct Kernels {
     void (*blend[WIDTH_COUNT])(void *dst, const void *picks, const void *a, const void *b,
                                size_t lanes);
     void (*round)(float *dst, const float *src, size_t lanes, Rounding rounding);
-    /* Combines neighbours, `levels` times over. 2 * LANE_GROUP values past `count` may be read. */
-    void (*fold[FOLD_COUNT])(float *values, size_t count, int levels);
+    /* Combines neighbours of `from` into `values`, which may be the same, `levels` times over.
+     * 2 * LANE_GROUP values past `count` may be read. */
+    void (*fold[FOLD_COUNT])(float *values, const void *from, size_t count, int levels);
     void (*copy_vector)(void *dst, const void *src); /* VECTOR_BYTES */
+    void (*run_loop)(const RegisterOp *ops, size_t count, int64_t trips, Lookahead *ahead);
+    /* Copies at least 64 bytes, past the host's caches where it can; see finish_streams. */
+    void (*stream)(uint8_t *dst, const uint8_t *src, size_t length);
     void (*multiply)(const Product *product);
 } Kernels;
 
@@ -101,7 +117,7 @@ void convert_lanes(const Kernels *kernels, void *dst, Elem to, const void *src, 
 void transpose_elements(uint8_t *dst, size_t dst_pitch, const uint8_t *src, size_t src_pitch,
                         size_t rows, size_t columns, int size);
 
-/* Copies at least 64 bytes, past the host's caches where it can. */
-void stream_bytes(uint8_t *dst, const uint8_t *src, size_t length);
+/* Makes what this thread has streamed visible to the others. */
+void finish_streams(void);
 
 #endif

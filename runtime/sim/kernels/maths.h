@@ -67,6 +67,16 @@ INLINE Floats fused_for(Elem elem, Floats a, Floats b, Floats c) {
     return (Floats)(((Ints)sum + overshot) | (inexact & 1));
 }
 
+#ifndef HAS_SCALED
+/* x * 2^power for a whole power, as two factors that are each a normal number. */
+INLINE Floats scaled(Floats x, Floats power) {
+    const Floats shifter = splat(0x1.8p23F);
+    Words whole = (Words)(power + shifter) - (Words)shifter;
+    Words half = (Words)((Ints)whole >> 1);
+    return x * (Floats)((half + 127) << 23) * (Floats)((whole - half + 127) << 23);
+}
+#endif
+
 /* Below `lowest` the result is 0, without the slow subnormal arithmetic that would lead there. */
 INLINE Floats exponential(Floats x, float lowest) {
     const Floats shifter = splat(0x1.8p23F);
@@ -83,11 +93,7 @@ INLINE Floats exponential(Floats x, float lowest) {
     series = fused(series, r, splat(0.5F));
     series = fused(series, r, splat(1));
     series = fused(series, r, splat(1));
-    /* 2^n as two factors, each of them a normal number. */
-    Words power = (Words)shifted - (Words)shifter;
-    Words half = (Words)((Ints)power >> 1);
-    Floats result = series * (Floats)((half + 127) << 23) * (Floats)((power - half + 127) << 23);
-    return (Floats)((Ints)result & ~vanishes);
+    return (Floats)((Ints)scaled(series, n) & ~vanishes);
 }
 
 /* x = 2^e * (1 + f) with 1 + f within sqrt(2) of 1, and ln(1 + f) = 2 atanh(f / (2 + f)). */

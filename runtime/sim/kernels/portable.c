@@ -28,6 +28,10 @@ INLINE unsigned sign_bits(Ints x) {
     return (x[0] < 0) | (x[1] < 0) << 1 | (x[2] < 0) << 2 | (x[3] < 0) << 3;
 }
 
+INLINE void stream_vector(float *aligned, Floats x) {
+    memcpy(aligned, &x, sizeof x);
+}
+
 #include "runtime/sim/kernels/body.h"
 
 const Kernels *kernels_portable(void) {

@@ -265,7 +265,38 @@ static void share_function_time(Profile *profile, const Issue *body, size_t coun
     }
 }
 
+/* A loop calls a function with the same registers again and again, so it is not read each time.
+ * `call` gets the key to remember this call by, or 0. */
+static bool repeat_function(Model *model, CoreState *core, const Issue *issue, Job *job,
+                            uint64_t *call) {
+    size_t count = 0;
+    const Instr *body = scalar_peek_function(&core->unit, &count);
+    if (!body || issue->instr->opcode != ISA_VF_BEGIN) {
+        return false;
+    }
+    int handed_over = 0;
+    *call = hash_mix(HASH_SEED, -1 - (int64_t)issue->index);
+    for (const Instr *instr = body; instr < body + count; instr++) {
+        for (uint32_t left = instr->registers; left; left &= left - 1, handed_over++) {
+            *call = hash_mix(*call, core->unit.registers[instr->fields.at[__builtin_ctz(left)]]);
+        }
+    }
+    const Memo *memo = find_memo(model, *call);
+    if (memo->key != *call) {
+        return false;
+    }
+    scalar_skip(&core->unit, count + 1);
+    core_spend(model, core, handed_over);
+    set_vector_time(model, core, issue, job, memo->time);
+    return true;
+}
+
 static void plan_function(Model *model, CoreState *core, const Issue *issue, Job *job) {
+    uint64_t call = 0;
+    job->latency = model->costs->function.call.latency;
+    if (repeat_function(model, core, issue, job, &call)) {
+        return;
+    }
     if (issue->instr->opcode != ISA_VF_BEGIN || !collect_function(model, core)) {
         model_fail(model, core, issue->index,
                    "a vector function holds only vf_ instructions, from vf_begin to vf_end, with "
@@ -289,9 +320,11 @@ static void plan_function(Model *model, CoreState *core, const Issue *issue, Job
         charge(model, core, issue, steps);
     }
     set_vector_time(model, core, issue, job, memo->time);
-    job->latency = model->costs->function.call.latency;
     if (model->result->profile && !model->failed) {
         share_function_time(model->result->profile, body, count, issue->index, memo->time);
+    }
+    if (call) {
+        *find_memo(model, call) = (Memo){call, memo->time};
     }
 }
 

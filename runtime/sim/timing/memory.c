@@ -11,6 +11,9 @@
 enum { PAGE_LINES = 512, GENERATION_LINES = 256, QUARTER_BYTES = L2_LINE_BYTES / 4 };
 enum { WHOLE_LINE = 15, FETCHED_ONCE = 16 };
 
+/* Most lines are moved whole, and with constant bounds their sums fold away. */
+#define SPECIALISED static inline __attribute__((always_inline))
+
 typedef struct Line {
     uint32_t generation; /* resident unless it is older than the oldest */
     uint8_t valid;       /* a bit per quarter, and FETCHED_ONCE */
@@ -28,6 +31,7 @@ struct Region {
 typedef struct Demand {
     const Transfer *transfer;
     int64_t start;
+    double queue; /* when its turn comes */
     Core kind;
     uint8_t core;
     double port_cycles;
@@ -85,7 +89,7 @@ static Line *line_at(MemorySystem *memory, Region *region, uint64_t offset) {
 }
 
 /* Makes the line resident and the most recently used. */
-static inline void touch(MemorySystem *memory, Line *line, Demand *demand) {
+SPECIALISED void touch(MemorySystem *memory, Line *line, Demand *demand) {
     uint32_t newest = (uint32_t)memory->generations.count - 1;
     if (line->generation == newest) {
         return;
@@ -122,7 +126,7 @@ static int quarter_bytes(unsigned set) {
 }
 
 /* Reads bytes `first` to `end` of a line; true if they come from GM. */
-static inline bool read_line(MemorySystem *memory, Line *line, int first, int end, Demand *demand) {
+SPECIALISED bool read_line(MemorySystem *memory, Line *line, int first, int end, Demand *demand) {
     const SharedCosts *shared = &memory->costs->shared;
     unsigned wanted = quarters(first, end);
     bool cached = line->generation >= memory->oldest && (line->valid & wanted) == wanted;
@@ -149,13 +153,12 @@ static inline bool read_line(MemorySystem *memory, Line *line, int first, int en
     }
     demand->gm_read_bytes += quarter_bytes(fetched);
     demand->gm_charged_bytes += int_max(quarter_bytes(fetched), least);
-    double queue = fmax(memory->queue_free, (double)demand->start);
-    line->arrives = (int64_t)(queue + (double)demand->gm_charged_bytes / memory->gm_rate) +
+    line->arrives = (int64_t)(demand->queue + (double)demand->gm_charged_bytes / memory->gm_rate) +
                     memory->costs->port.miss_latency;
     return true;
 }
 
-static void write_line(MemorySystem *memory, Line *line, int first, int end, Demand *demand) {
+SPECIALISED void write_line(MemorySystem *memory, Line *line, int first, int end, Demand *demand) {
     unsigned written = quarters(first, end);
     if (demand->transfer->atomic) {
         read_line(memory, line, first, end, demand);
@@ -172,22 +175,26 @@ static void write_line(MemorySystem *memory, Line *line, int first, int end, Dem
     demand->l2_bytes += quarter_bytes(written);
 }
 
-static void serve_burst(MemorySystem *memory, Region *region, int64_t offset, Demand *demand) {
-    const PortCosts *port = &memory->costs->port;
-    const Transfer *transfer = demand->transfer;
+/* True if the bytes come from GM. */
+SPECIALISED bool serve_line(MemorySystem *memory, Line *line, int first, int end, Demand *demand) {
+    if (demand->transfer->writes) {
+        write_line(memory, line, first, end, demand);
+        return false;
+    }
+    return read_line(memory, line, first, end, demand);
+}
+
+SPECIALISED void serve_burst(MemorySystem *memory, Region *region, int64_t offset, Demand *demand) {
     int misses = 0;
     int first = (int)(offset % L2_LINE_BYTES);
-    for (int left = transfer->length; left > 0; first = 0, offset += L2_LINE_BYTES) {
+    for (int left = demand->transfer->length; left > 0; first = 0, offset += L2_LINE_BYTES) {
         int end = (int)int_min(first + left, L2_LINE_BYTES);
         Line *line = line_at(memory, region, (uint64_t)offset);
-        if (transfer->writes) {
-            write_line(memory, line, first, end, demand);
-        } else {
-            misses += read_line(memory, line, first, end, demand);
-        }
+        misses += end - first == L2_LINE_BYTES ? serve_line(memory, line, 0, L2_LINE_BYTES, demand)
+                                               : serve_line(memory, line, first, end, demand);
         left -= end - first;
     }
-    demand->port_cycles += misses * port->miss_request;
+    demand->port_cycles += misses * memory->costs->port.miss_request;
 }
 
 static double reserve(double *free, int64_t start, double cycles) {
@@ -207,7 +214,11 @@ Served memory_serve(MemorySystem *memory, const Transfer *transfer, int64_t star
         size_t pages = (size_t)(region->bytes / L2_LINE_BYTES / PAGE_LINES + 1);
         region->pages = NEW_ARRAY(memory->arena, Line *, pages);
     }
-    Demand demand = {transfer, start, kind, (uint8_t)(core + 1), .port_cycles = 0};
+    Demand demand = {.transfer = transfer,
+                     .start = start,
+                     .queue = fmax(memory->queue_free, (double)start),
+                     .kind = kind,
+                     .core = (uint8_t)(core + 1)};
     for (int plane = 0; plane < transfer->planes; plane++) {
         int64_t offset = region_offset(transfer->address) + plane * transfer->plane_pitch;
         for (int burst = 0; burst < transfer->bursts; burst++) {
