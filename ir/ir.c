@@ -327,7 +327,7 @@ Op *op_walk_next(const Block *root, const Op *op) {
         }
         op = parent;
     }
-    return op->next;
+    return op_visited(op->next);
 }
 
 static void count_axes(const ValueList *values, uint32_t *uses) {

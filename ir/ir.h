@@ -191,11 +191,22 @@ Op *op_walk_next(const Block *root, const Op *op);
 uint32_t *function_count_uses(const Function *function, Arena *arena);
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `op` is a declared name.
-#define FOR_EACH_OP(op, block) for (Op *op = (block)->first; op; op = op->next)
+/* Ops lie in their arena roughly in order, each followed by its operands and results. A walk over
+ * IR too large for the caches is faster if it asks for what lies a little further on. */
+static inline Op *op_visited(Op *op) {
+    enum { AHEAD = 4096, LINE = 64, LINES_AN_OP = 8 };
+#pragma GCC unroll 8
+    for (uintptr_t i = 0; i < LINES_AN_OP; i++) {
+        __builtin_prefetch((const void *)((uintptr_t)op + AHEAD + i * LINE));
+    }
+    return op;
+}
+
+#define FOR_EACH_OP(op, block) for (Op *op = (block)->first; op; op = op_visited(op->next))
 /* The body may remove or move `op`. */
 #define FOR_EACH_OP_SAFE(op, block)                                                                \
     for (Op *op = (block)->first, *op##_next = op ? op->next : NULL; op;                           \
-         op = op##_next, op##_next = op ? op->next : NULL)
+         op = op##_next, op##_next = op ? op_visited(op->next) : NULL)
 #define FOR_EACH_NESTED_OP(op, root) for (Op *op = (root)->first; op; op = op_walk_next(root, op))
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -5,8 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
-enum { CHUNK_BYTES = 64 * 1024 };
+enum { CHUNK_BYTES = 64 << 10, HUGE_PAGE_BYTES = 2 << 20, LARGE_CHUNK_BYTES = 4 * HUGE_PAGE_BYTES };
 
 struct ArenaChunk {
     ArenaChunk *next;
@@ -32,6 +33,19 @@ static char *add_chunk(Arena *arena, size_t bytes) {
     return chunk->bytes;
 }
 
+/* A large IR is walked many times, and on small pages each step would miss the TLB. */
+static void refill(Arena *arena) {
+    size_t bytes = arena->filled < LARGE_CHUNK_BYTES ? CHUNK_BYTES : LARGE_CHUNK_BYTES;
+    arena->next = add_chunk(arena, bytes);
+    arena->left = bytes;
+    arena->filled += bytes;
+    if (bytes == LARGE_CHUNK_BYTES) {
+        size_t skipped = -(uintptr_t)arena->next % HUGE_PAGE_BYTES;
+        madvise(arena->next + skipped, (bytes - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES,
+                MADV_HUGEPAGE);
+    }
+}
+
 void *arena_alloc(Arena *arena, size_t count, size_t size) {
     size_t bytes = 0;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2) {
@@ -43,8 +57,7 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) {
         return add_chunk(arena, bytes);
     }
     if (bytes > arena->left) {
-        arena->next = add_chunk(arena, CHUNK_BYTES);
-        arena->left = CHUNK_BYTES;
+        refill(arena);
     }
     void *result = arena->next;
     arena->next += bytes;
@@ -65,7 +78,7 @@ void arena_release(Arena *arena) {
         free(chunk);
     }
     arena->next = NULL;
-    arena->left = 0;
+    arena->left = arena->filled = 0;
 }
 
 Arena *arena_open_scratch(Arena *parent) {

@@ -17,7 +17,7 @@ typedef struct ArenaChunk ArenaChunk;
 typedef struct Arena {
     ArenaChunk *chunks;
     char *next;
-    size_t left;
+    size_t left, filled;
     jmp_buf *on_exhausted;
     struct Arena *parent; /* of a scratch arena */
     struct Arena *children;

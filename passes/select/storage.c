@@ -194,7 +194,11 @@ void select_occupy(Selector *selector, Storage *storage, const Value *tile) {
 static void list_tiles_read(Selector *selector, const Op *op, ValueList *tiles) {
     for (size_t i = 0; i < op->operands.count; i++) {
         Value *operand = op_operand(op, i);
-        if (value_is_tile(operand) && selector->tiles[operand->id].storage) {
+        bool is_new = value_is_tile(operand) && selector->tiles[operand->id].storage;
+        for (size_t j = 0; is_new && j < tiles->count; j++) {
+            is_new = tiles->items[j] != operand;
+        }
+        if (is_new) {
             VEC_PUSH(selector->pass->scratch, tiles, operand);
         }
     }

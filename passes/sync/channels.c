@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 /* A look back gives up after this much work and assumes a conflict, which keeps the pass linear. */
-enum { LOOK_BACK_BUDGET = 2048, BOX_TEST_COST = 32 };
+enum { LOOK_BACK_BUDGET = 512, BOX_TEST_COST = 8 };
 
 /* The accesses of one lane that read, or that write, one space, in program order. */
 typedef struct Trail {

@@ -20,7 +20,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -217,21 +216,6 @@ def print_table(cases: list[Case], results: dict[int, list[Times]]) -> None:
             )
 
 
-def print_compile_time(npucc: Path, folder: Path) -> None:
-    (folder / "line.c").write_text("int one(void) { return 1; }\n")
-    attention = ROOT / "examples" / "flash_attention.tile"
-    commands = [
-        [str(npucc), "run", str(attention), "-march=host", "--no-check", "--set=H=1", "--set=S=1"],
-        ["cc", "-O2", "-c", "line.c"],
-    ]
-    run = partial(subprocess.run, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-    jit, cc = (fastest(partial(run, command), 1)[0] for command in commands)
-    print(
-        f"The whole process that compiles flash_attention by JIT takes {jit * 1e3:.0f} ms: "
-        f"{jit / cc:.1f}x `cc -O2 -c` on a one-line file."
-    )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("build", nargs="?", default=os.getenv("NPUCC_BUILD_DIR", ROOT / "build"))
@@ -259,7 +243,6 @@ def main() -> None:
         print_table(cases, results)
         if not torch_python:
             print("PyTorch is absent: install it, or name its Python in NPUCC_TORCH_PYTHON.")
-        print_compile_time(npucc, folder)
 
 
 if __name__ == "__main__":
