@@ -71,10 +71,8 @@ static Value *build_scalar(Lowering *l, OpKind op, size_t count, const Term *con
 }
 
 /* (d * Q + c) / d is Q + c / d. */
-static const Poly *divide_exactly(PolyTable *table, OpKind op, const Poly *a, const Poly *b) {
-    int64_t divisor = b->constant;
-    const Poly *quotient =
-        !b->count && divisor > 0 ? poly_divide_summands(table, a, divisor) : NULL;
+static const Poly *divide_exactly(PolyTable *table, OpKind op, const Poly *a, int64_t divisor) {
+    const Poly *quotient = poly_divide_summands(table, a, divisor);
     if (!quotient) {
         return NULL;
     }
@@ -86,7 +84,23 @@ static const Poly *divide_exactly(PolyTable *table, OpKind op, const Poly *a, co
                                            : ceil_div(a->constant, divisor));
 }
 
-static const Poly *result_poly(PolyTable *table, OpKind op, const Poly *a, const Poly *b) {
+/* Past a wrap, only a remainder by a power of two is what it would be in true integers. A span
+ * that wraps is out of bounds anyway. */
+static bool divides_as_true_integer(Lowering *l, OpKind op, const Term *a, const Poly *b) {
+    if (b->count || b->constant <= 0) {
+        return false;
+    }
+    if (a->kind == TERM_SPAN || b->constant == 1 ||
+        (op == OP_MOD && (b->constant & (b->constant - 1)) == 0)) {
+        return true;
+    }
+    Range range = poly_range(l, a->poly);
+    return isfinite(range.lo) && isfinite(range.hi);
+}
+
+static const Poly *result_poly(Lowering *l, OpKind op, const Term *first, const Poly *b) {
+    PolyTable *table = &l->polys;
+    const Poly *a = first->poly;
     switch (op) {
     case OP_ADD: return poly_add_scaled(table, a, 1, b);
     case OP_SUB: return poly_add_scaled(table, a, -1, b);
@@ -94,7 +108,9 @@ static const Poly *result_poly(PolyTable *table, OpKind op, const Poly *a, const
     case OP_NEG: return poly_negate(table, a);
     case OP_DIV:
     case OP_MOD:
-    case OP_CDIV: return divide_exactly(table, op, a, b);
+    case OP_CDIV:
+        return divides_as_true_integer(l, op, first, b) ? divide_exactly(table, op, a, b->constant)
+                                                        : NULL;
     case OP_MIN:
     case OP_MAX: return a == b ? a : NULL;
     default: return NULL;
@@ -158,7 +174,7 @@ const Term *scalar_apply(Lowering *l, OpKind op, size_t count, const Term *const
     if (last->kind == TERM_FLOAT || (op != OP_WHERE && !first->poly->count && !last->poly->count)) {
         return term_scalar(l, build_scalar(l, op, count, operands));
     }
-    const Poly *poly = result_poly(&l->polys, op, first->poly, last->poly);
+    const Poly *poly = result_poly(l, op, first, last->poly);
     if (poly) {
         Value *value = poly->count ? build_scalar(l, op, count, operands)
                                    : const_int(l->function, poly->constant);

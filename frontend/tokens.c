@@ -100,6 +100,16 @@ void scan_line_comment(Parser *parser) {
             return;
         }
     }
+    /* The statement may go on in the next line, and then no error would show the loss. */
+    const char *rest = comment->text + 2;
+    size_t spaces = strspn(rest, " \t");
+    size_t digits = strspn(rest + spaces, "0123456789");
+    if (digits &&
+        2 + spaces + digits + strspn(rest + spaces + digits, " \t") >= comment->loc.length) {
+        diag_warning(parser->diags, comment->loc,
+                     "'//' starts a comment, so this does not divide; '/' on integers already "
+                     "rounds down");
+    }
 }
 
 /* The ASCII character that an input method or a word processor replaced with `code`, or 0. */
