@@ -69,6 +69,9 @@ static npucc_status simulate(npucc_context *context, npucc_launch *launch) {
     if (status) {
         return status;
     }
+    if (!sim_check_dump(program, &options.dump, options.cores, &context->diags)) {
+        return NPUCC_BAD_USAGE;
+    }
     if (launch->results) {
         arena_close_scratch(launch->results);
         launch->results = NULL;

@@ -307,10 +307,21 @@ static npucc_status check_command_came_first(const Command *command) {
     return NPUCC_OK;
 }
 
+/* An editor wants JSON even for a mistake that comes before the option. */
+static bool asks_for_json(char **words) {
+    for (; *words; words++) {
+        if (strcmp(*words, "--diagnostics=json") == 0 ||
+            (strcmp(*words, "--diagnostics") == 0 && words[1] && strcmp(words[1], "json") == 0)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 npucc_status parse_command(Command *command, int argc, char **argv) {
     char **cursor = argv + (argc > 0);
     command->kind = COMMAND_COMPILE;
-    command->style = default_style();
+    command->style = asks_for_json(cursor) ? NPUCC_JSON_LINES : default_style();
     if (*cursor && strcmp(*cursor, "help") == 0) {
         command->help = true;
         cursor++;

@@ -63,6 +63,13 @@ static npucc_status check_options(const Run *run) {
         return complain(command, NPUCC_BAD_USAGE, "%s needs a simulated target, not -march=%s",
                         simulated_only, npucc_kernel_target(run->kernel));
     }
+    if (runs_on(run, "host") && option_value(&command->launch, "--cores")) {
+        complain(command, NPUCC_OK,
+                 "--cores does nothing on the host, which follows OMP_NUM_THREADS");
+    }
+    if (!runs_on(run, "host") && option_value(&command->launch, "--repeat")) {
+        complain(command, NPUCC_OK, "--repeat times only the host; this runs once");
+    }
     return NPUCC_OK;
 }
 

@@ -36,30 +36,39 @@ static bool find_line(const Code *code, uint32_t line, DumpPoint *point) {
     return found;
 }
 
-bool dump_prepare(Machine *machine, Diagnostics *diags) {
-    const MemoryDump *dump = &machine->options->dump;
+bool sim_check_dump(const Program *program, const MemoryDump *dump, int cores, Diagnostics *diags) {
     if (dump->memory == MEMORY_NONE) {
         return true;
     }
-    DumpPoint *point = &machine->dump;
-    point->core = memory_core(dump->memory);
-    const Code *code = &machine->program->code[point->core];
-    if (!find_line(code, dump->line, point)) {
+    DumpPoint point = {.core = memory_core(dump->memory)};
+    if (!find_line(&program->code[point.core], dump->line, &point)) {
         diag_error(diags, NO_LOC,
                    "cannot dump %s at line %" PRIu32
                    ": that line does no work on the core that has it",
                    memory_name(dump->memory), dump->line);
         return false;
     }
-    int cores =
-        machine->block_count * (machine->grouped && point->core == CORE_AIV ? AIVS_PER_GROUP : 1);
-    if (dump->core < 0 || dump->core >= cores) {
+    int each = point.core == CORE_AIV ? AIVS_PER_GROUP : 1;
+    int count =
+        cores ? cores * (program_uses_cube(program) ? each : 1) : program->part->groups * each;
+    if (dump->core < 0 || dump->core >= count) {
         diag_error(diags, NO_LOC, "cannot dump %s of core %d: the cores that have one are 0..%d",
-                   memory_name(dump->memory), dump->core, cores - 1);
+                   memory_name(dump->memory), dump->core, count - 1);
         return false;
     }
-    point->run_counts = NEW_ARRAY(machine->arena, int64_t, code->instrs.count + 1);
     return true;
+}
+
+void dump_prepare(Machine *machine) {
+    const MemoryDump *dump = &machine->options->dump;
+    if (dump->memory == MEMORY_NONE) {
+        return;
+    }
+    DumpPoint *point = &machine->dump;
+    point->core = memory_core(dump->memory);
+    const Code *code = &machine->program->code[point->core];
+    find_line(code, dump->line, point);
+    point->run_counts = NEW_ARRAY(machine->arena, int64_t, code->instrs.count + 1);
 }
 
 void dump_attach(SimCore *core) {

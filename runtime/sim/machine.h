@@ -243,7 +243,7 @@ void run_vector_function(SimCore *core); /* vector_function.c */
 void skip_known_function(SimCore *core);
 
 /* dump.c */
-bool dump_prepare(Machine *machine, Diagnostics *diags);
+void dump_prepare(Machine *machine);
 void dump_attach(SimCore *core);
 void dump_if_due(SimCore *core);
 

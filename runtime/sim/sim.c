@@ -206,10 +206,10 @@ static LoadLog *compute_values(Launch *launch) {
         launch->fault = (Fault){.kind = FAULT_MEMORY};
         return NULL;
     }
-    if (!bind_tensors(launch, &launch->fault.diags) ||
-        !dump_prepare(machine, &launch->fault.diags)) {
+    if (!bind_tensors(launch, &launch->fault.diags)) {
         return NULL;
     }
+    dump_prepare(machine);
     create_blocks_and_workers(launch);
     if (launch->worker_count > 1) {
         launch->early = (EarlyTiming){.machine = machine, .arena = launch->timing_arena};

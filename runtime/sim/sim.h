@@ -23,8 +23,11 @@ typedef struct SimOptions {
     TimingOptions timing;
 } SimOptions;
 
-/* The program has passed the loader's checks. False after a fault, which is reported as an error
- * at the program's source. */
+/* Reports an error unless the program, on that many cores (0: all), has what the dump asks for. */
+bool sim_check_dump(const Program *program, const MemoryDump *dump, int cores, Diagnostics *diags);
+
+/* The program has passed the loader's checks, and the dump its own. False after a fault, which is
+ * reported as an error at the program's source. */
 bool sim_run(Arena *arena, const Program *program, const Argument *arguments,
              const SimOptions *options, Timing *result, Diagnostics *diags);
 

@@ -43,11 +43,19 @@ SAXPY = EXAMPLES / "cmake-project" / "saxpy.tile"
         (["run", ADD, "--timing-only", "--out=z=z.npy"], "--out needs the data"),
         (["run", ADD, "-march=host", "--trace=t.json"], "--trace needs a simulated target"),
         (["run", ADD, "--dump-memory=GM@3"], "such as UB@12"),
+        (["run", ADD, "--dump-memory=UB@1"], "that line does no work"),
+        (["run", GELU, "--dump-memory=UB@8", "--cores=2", "--dump-core=2"], "are 0..1"),
+        (["run", ADD, "--wrong", "--diagnostics", "json"], '"message": "unknown option'),
         (["test", ADD, "--cores=0"], "--cores takes an integer"),
     ],
 )
 def test_bad_usage(npucc, arguments, message):
     assert message in npucc(*arguments, status=2).stderr
+
+
+def test_options_for_another_target_draw_a_warning(npucc):
+    assert "warning: --cores does nothing" in npucc("run", ADD, "-march=host", "--cores=1").stderr
+    assert "warning: --repeat times only" in npucc("run", ADD, "--repeat=3").stderr
 
 
 def test_help_and_manual_name_every_option(npucc):
