@@ -33,6 +33,7 @@ const Costs costs_2201 = {
         .crowded_bytes = {[CORE_AIV] = 335, [CORE_AIC] = 335}, /* fitted: copy-ub-s7, copy-l1-s6 */
     },
     .local_copy = {2, 36},           /* fitted: MTE1 times of mm-hl-c0 and c1 */
+    .strided_window_rate = 32,       /* documented as the worst case; assumed for every stride */
     .mmad = {6, 54},                 /* documented; fitted: mm-hl-c0 and c1 */
     .macs_per_cycle = {[ELEM_F16] = 4096, [ELEM_BF16] = 4096, [ELEM_I8] = 8192, [ELEM_F32] = 1024}, /* documented */
     .l0c_read_rate = 256,            /* documented: 128 bytes out after narrowing */
@@ -78,6 +79,7 @@ const Costs costs_3510 = {
         .crowded_bytes = {[CORE_AIC] = 290}, /* fitted: copy-l1-s6; copy-ub-s7 shows no loss */
     },
     .local_copy = {2, 25},           /* fitted: MTE1 times of mm-hl-c0 and c2 */
+    .strided_window_rate = 32,       /* documented as the worst case; assumed for every stride */
     .mmad = {6, 88},                 /* assumed, as on 220x; fitted: mm-hl-c0 and c2 */
     .macs_per_cycle = {[ELEM_F16] = 4096, [ELEM_BF16] = 4096, [ELEM_I8] = 8192, [ELEM_F32] = 256}, /* documented */
     .l0c_read_rate = 256,            /* documented: 128 bytes out after narrowing */

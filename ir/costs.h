@@ -56,7 +56,8 @@ struct Costs {
     int flag_latency, group_flag_latency, all_core_flag_latency;
     PortCosts port;
     SharedCosts shared;
-    PipeCost local_copy; /* between on-chip memories */
+    PipeCost local_copy;     /* between on-chip memories */
+    int strided_window_rate; /* of load3d, when its windows skip pixels along a row */
     PipeCost mmad;
     int macs_per_cycle[ELEM_COUNT];
     int l0c_read_rate;

@@ -379,6 +379,26 @@ static bool verify_derived_address(Verifier *v, const Op *op) {
     return VERIFY(v, buffer && op_attr(op, ATTR_LAG) >= 0, "needs a buffer and a lag of 0 or more");
 }
 
+static bool verify_picked_rows(Verifier *v, const Op *op) {
+    if (!verify_counts(v, 2, 1) || !verify_first_is(v, TYPE_TILE) || !verify_ints(v, 1, 2) ||
+        !verify_result_is(v, TYPE_TILE)) {
+        return false;
+    }
+    const Type *from = operand_type(op, 0);
+    const Type *to = &op_result(op)->type;
+    return VERIFY(v,
+                  from->rank == 2 && to->rank == 2 && from->elem == to->elem &&
+                      from->axes[1] == to->axes[1],
+                  "needs two matrices with the same columns") &&
+           VERIFY(v,
+                  value_is_const(op_operand(op, 1)) && op_operand(op, 1)->integer >= 0 &&
+                      op_operand(op, 1)->integer <= axis_capacity(from->axes[0]) &&
+                      op_attr(op, ATTR_STRIDE) >= 1 &&
+                      op_attr(op, ATTR_STRIDE) <= MAX_WINDOW_STRIDE,
+                  "needs a constant first row inside its operand, and a stride of 1 to %d",
+                  MAX_WINDOW_STRIDE);
+}
+
 bool verify_npu_op(Verifier *v, const Op *op) {
     if (op_has_trait(op, TRAIT_ELEMENTWISE)) {
         return verify_elementwise_shapes(v, op);
@@ -397,6 +417,7 @@ bool verify_npu_op(Verifier *v, const Op *op) {
         return verify_counts(v, op->operands.count, 1) && verify_first_is(v, TYPE_TILE) &&
                verify_result_is(v, TYPE_TILE) &&
                VERIFY(v, op->kind == OP_MOVE || op->operands.count >= 2, "needs two matrices");
+    case OP_PICK_ROWS: return verify_picked_rows(v, op);
     case OP_BUFFER: return verify_buffer(v, op);
     case OP_SLOT:
     case OP_OFFSET: return verify_derived_address(v, op);

@@ -76,6 +76,13 @@
     F_UP_TO_OR(F, src_stride, 65535, 1) F_UP_TO_OR(F, dst_stride, 65535, 1) F_UP_TO_OR(F, outer, 255, 1) \
     F_UP_TO_OR(F, src_outer, 65535, 0) F_UP_TO_OR(F, dst_outer, 65535, 0) F_MODE(F, transpose, 1) \
     F_UP_TO_OR(F, src_pair, 65535, 1) F_UP_TO_OR(F, dst_pair, 65535, 1)
+#define F_FROM_1(F, name, max) F(name, NUMBER, NONE, 1, max, 1)
+#define FORMAT_image(F)        F_SCALAR(F, value) F(width, NUMBER, NONE, 1, 32767, REQUIRED) F_FROM_1(F, height, 32767) \
+    F_UP_TO_OR(F, left, 255, 0) F_UP_TO_OR(F, right, 255, 0) F_UP_TO_OR(F, top, 255, 0) F_UP_TO_OR(F, bottom, 255, 0)
+#define FORMAT_load3d(F)       F_WRITES(F, dst, L0A) F_READS(F, src, L1) F_UP_TO(F, m, 65535) F_UP_TO(F, k, 65535) \
+    F_UP_TO_OR(F, m_start, 65535, 0) F_UP_TO_OR(F, k_start, 65535, 0) F_FROM_1(F, stride_w, MAX_WINDOW_STRIDE) \
+    F_FROM_1(F, stride_h, MAX_WINDOW_STRIDE) F_FROM_1(F, filter_w, 255) F_FROM_1(F, filter_h, 255) \
+    F_FROM_1(F, dilation_w, 255) F_FROM_1(F, dilation_h, 255)
 #define FORMAT_mmad(F)         F_UPDATES(F, dst, L0C) F_READS(F, a, L0A) F_READS(F, b, L0B) F_UP_TO(F, m, 4095) \
     F_UP_TO(F, k, 4095) F_UP_TO(F, n, 4095) F_UP_TO_OR(F, start, 2, 0) F(bias, READ, BT, 0, INT64_MAX, 0) \
     F_UP_TO_OR(F, unit_flag, 3, 0) F_MODE(F, pad_k, 1) F_MODE(F, no_gemv, 1)
@@ -135,7 +142,7 @@
     X(with_scalar) X(fill) X(compare) X(compare_scalar) X(select) X(reduce) X(brcb) X(transpose) \
     X(gather) X(vf_loop) X(vf_load) X(vf_store) X(vf_gather) X(vf_scatter) X(vf_mask) X(vf_fill) \
     X(vf_ramp) X(vf_unary) X(vf_binary) X(vf_with_scalar) X(vf_compare) X(vf_compare_scalar) \
-    X(vf_select)
+    X(vf_select) X(image) X(load3d)
 // clang-format on
 
 #endif

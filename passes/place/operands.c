@@ -24,7 +24,8 @@ static bool loads_directly(Placer *placer, Op *load) {
 
 static Value *tile_in_l1(Placer *placer, Value *tile);
 
-/* Rows of a column group follow one another in NZ, so a run of rows is an offset into the whole. */
+/* Rows of a column group follow one another in NZ, so a run of rows is an offset into the whole.
+ * So are picked rows, for load3d. */
 static Value *view_in_l1(Placer *placer, Op *slice) {
     Value *whole = value_resolve(op_operand(slice, 0));
     Op *load = value_producer(whole, OP_LOAD);
@@ -35,22 +36,26 @@ static Value *view_in_l1(Placer *placer, Op *slice) {
         type.axes[1] != whole->type.axes[1] || !loads_directly(placer, load)) {
         return NULL;
     }
-    Value *operands[] = {tile_in_l1(placer, whole), op_operand(slice, 1), op_operand(slice, 2)};
+    Value *operands[] = {tile_in_l1(placer, whole), op_operand(slice, 1),
+                         VEC_LAST(&slice->operands)};
+    int64_t stride = slice->kind == OP_PICK_ROWS ? op_attr(slice, ATTR_STRIDE) : 1;
     /* The load into L0 reads whole squares, which must stay inside each column group. */
-    int64_t reach =
-        first->integer + round_up(axis_capacity(type.axes[0]), cube_square_side(type.elem));
+    int64_t reach = first->integer +
+                    stride * round_up(axis_capacity(type.axes[0]), cube_square_side(type.elem));
     operands[0]->type.pitch = int_max(operands[0]->type.pitch, reach);
     type.memory = MEMORY_L1;
     Builder b = builder_before(placer->function, slice);
-    Value *view = build_value(&b, OP_SLICE, type, COUNT_OF(operands), operands);
+    Value *view = build_value(&b, slice->kind, type, slice->operands.count, operands);
     view->op->core = CORE_AIC;
-    op_set_attr(placer->function, view->op, ATTR_PROVEN, 1);
+    op_set_attr(placer->function, view->op, slice->kind == OP_SLICE ? ATTR_PROVEN : ATTR_STRIDE,
+                stride);
     return view;
 }
 
 static Value *copy_to_l1(Placer *placer, Value *tile) {
     Pass *pass = placer->pass;
-    Value *view = value_producer(tile, OP_SLICE) ? view_in_l1(placer, tile->op) : NULL;
+    bool is_part = value_producer(tile, OP_SLICE) || value_producer(tile, OP_PICK_ROWS);
+    Value *view = is_part ? view_in_l1(placer, tile->op) : NULL;
     if (view) {
         return view;
     }

@@ -74,7 +74,10 @@ static void emit_bursts(Builder *b, const Transfer *t, int rows, Value *elements
                 .left = t->left, .right = right, .stream = stream);
 }
 
-static void emit_transfer(Builder *b, Transfer t) {
+typedef enum { ONE_ROW, ROWS_MERGED, ROWS_APART } Bursts;
+
+static Bursts emit_transfer(Builder *b, Transfer t) {
+    bool merged = false;
     int lane = axis_with_unit_stride(&t.view);
     Value *elements = lane >= 0 ? t.view.axes[lane].length : build_int(b, 1);
     int rows = -1;
@@ -88,6 +91,7 @@ static void emit_transfer(Builder *b, Transfer t) {
         if (rows < 0 && !t.left && value_is_int(elements, a->stride) &&
             value_is_int(t.strides[axis], a->stride)) {
             elements = build_mul(&at, elements, a->length);
+            merged = true;
         } else if (rows < 0) {
             rows = axis;
         } else {
@@ -103,6 +107,7 @@ static void emit_transfer(Builder *b, Transfer t) {
             build_with(&at, OP_MIN, build_sub(&at, length, first), MAX_BURSTS);
     }
     emit_bursts(&at, &t, rows, elements);
+    return merged ? ROWS_MERGED : (rows >= 0 ? ROWS_APART : ONE_ROW);
 }
 
 void select_copy(Builder *b, bool inward, const View *view, Value *gm, Value *const *strides) {
@@ -157,12 +162,20 @@ static Transfer transfer_for(Builder *b, const Access *a) {
     return t;
 }
 
-static void move_rows(Builder *b, const Access *a) {
+static void move_rows(Selector *selector, Builder *b, const Access *a) {
     Transfer t = transfer_for(b, a);
     Builder inside = select_bundle_for(b, a->op, t.inward ? PIPE_MTE2 : PIPE_MTE3);
     select_atomic_mode(&inside, a->op, ATOMIC_ADD);
-    emit_transfer(&inside, t);
+    Bursts bursts = emit_transfer(&inside, t);
     select_atomic_mode(&inside, a->op, ATOMIC_OFF);
+    if (bursts != ONE_ROW) {
+        diag_remark(
+            selector->pass->diags, a->op->loc,
+            bursts == ROWS_MERGED
+                ? "rows of '%s' are merged into long bursts"
+                : "each row of '%s' is a burst: they are not known to touch in both GM and UB",
+            a->tensor->name);
+    }
 }
 
 static void fill_range(Selector *selector, Builder *b, const Access *a, int axis, Value *from,
@@ -232,7 +245,7 @@ static void move_contiguous(Selector *selector, Builder *b, const Access *a) {
     if (a->pad) {
         load_padded_rows(selector, b, a);
     } else {
-        move_rows(b, a);
+        move_rows(selector, b, a);
     }
 }
 

@@ -1,7 +1,8 @@
 /* Transfers: move fewer bytes, and keep L2 for data that is used again.
  *
  * Needs:      simplified tile IR with constant capacities.
- * Guarantees: the same values. Windows of an input that differ by whole rows are one load; small
+ * Guarantees: the same values. Windows of an input that differ by whole rows are one load,
+ *             from which `pick_rows` takes a product's strided ones if that pays; small
  *             tiles that a loop does not change are made before it; an input that is read once
  *             bypasses L2. The first two hold tiles for longer, so they are given up when the
  *             kernel does not fit.

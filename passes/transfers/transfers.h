@@ -14,9 +14,27 @@ int64_t tile_bytes(const Type *type);
 bool unroll_sliding_loops(Pass *pass);
 
 /* windows.c */
+typedef struct Window {
+    Op *load;
+    int64_t shift; /* in rows of the merged tile */
+} Window;
+
+typedef struct Group {
+    VEC(Window) windows;
+    int64_t origin, lowest, highest;
+    bool dense; /* the merged tile has every row of the tensor, whatever the windows' step */
+} Group;
+
+/* How many rows of the merged tile lie between two rows of a window. */
+int64_t rows_between(const Group *group);
 /* The tensor axis that a loaded tile's rows follow, or -1. */
 int row_axis(const Op *load);
 Value **rows_of(Type *type);
 bool merge_windows(Pass *pass);
+
+/* load3d.c */
+/* By value id: the loads that load3d could serve. NULL if there are none. */
+bool *find_strided_operands(Pass *pass);
+bool load3d_wins(const Pass *pass, const Group *group);
 
 #endif

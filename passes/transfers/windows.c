@@ -1,6 +1,7 @@
 /* Overlapping windows, as a convolution reads them. Loads that differ only by whole rows become
  * views of one load, in UB and in L1 alike. Windows that differ along the last axis stay apart,
- * since such a view would start inside a block. */
+ * since such a view would start inside a block. Strided windows that feed a product may instead be
+ * fetched with the rows between them, in one long burst, for load3d to pick from. */
 #include "passes/transfers/transfers.h"
 #include "support/numeric.h"
 
@@ -20,18 +21,10 @@ Value **rows_of(Type *type) {
     return &type->axes[type->rank - 2];
 }
 
-typedef struct Window {
-    Op *load;
-    int64_t shift; /* in rows of the tile */
-} Window;
-
-typedef struct Group {
-    VEC(Window) windows;
-    int64_t origin, lowest, highest;
-} Group;
+typedef VEC(Group *) Groups;
 
 /* Everything about a load but the constant part of its first row; that goes in `offset`. */
-static Text window_key(Pass *pass, Ranges *ranges, const Op *load, int64_t *offset) {
+static Text window_key(Pass *pass, Ranges *ranges, const Op *load, bool dense, int64_t *offset) {
     Text key = {.arena = pass->scratch};
     const Value *tensor = op_operand(load, 0);
     const Type *type = &op_result(load)->type;
@@ -44,8 +37,9 @@ static Text window_key(Pass *pass, Ranges *ranges, const Op *load, int64_t *offs
     for (int axis = 0; axis < tensor->type.rank; axis++) {
         Linear start = wrapping_linear_of(ranges, op_operand(load, 1 + (size_t)axis));
         if (axis == row_axis(load)) {
-            *offset = floor_div(start.constant, load->steps[axis]);
-            start.constant = floor_mod(start.constant, load->steps[axis]);
+            int64_t step = dense ? 1 : load->steps[axis];
+            *offset = floor_div(start.constant, step);
+            start.constant = floor_mod(start.constant, step);
         }
         int64_t words[LINEAR_KEY_WORDS];
         text_append(&key, words, linear_key(&start, words) * sizeof(int64_t));
@@ -53,18 +47,30 @@ static Text window_key(Pass *pass, Ranges *ranges, const Op *load, int64_t *offs
     return key;
 }
 
-static void merge_group(Pass *pass, const Group *group) {
+int64_t rows_between(const Group *group) {
+    const Op *load = group->windows.items[0].load;
+    return group->dense ? load->steps[row_axis(load)] : 1;
+}
+
+static Op *load_whole(Pass *pass, const Group *group) {
     Function *function = pass->function;
     Op *first = group->windows.items[0].load;
     Builder b = builder_before(function, first);
     Map mapping = {.arena = pass->scratch};
     Op *whole = op_clone(function, first, &mapping);
-    size_t start = 1 + (size_t)row_axis(first);
-    int64_t extra = group->highest - group->lowest;
+    int axis = row_axis(first);
+    int64_t stride = rows_between(group);
+    int64_t *steps = arena_copy(function->arena, first->steps,
+                                (size_t)op_operand(first, 0)->type.rank * sizeof *steps);
+    steps[axis] /= stride;
+    whole->steps = steps;
+    whole->operands.items[1 + axis] =
+        build_with(&b, OP_ADD, op_operand(first, 1 + (size_t)axis), group->lowest * steps[axis]);
+    int64_t extra = group->highest - group->lowest - (stride - 1);
     Value **rows = rows_of(&op_result(whole)->type);
-    whole->operands.items[start] =
-        build_with(&b, OP_ADD, op_operand(first, start), group->lowest * first->steps[start - 1]);
-    *rows = build_extent(&b, build_with(&b, OP_ADD, *rows, extra), axis_capacity(*rows) + extra);
+    Value *length = build_with(&b, OP_ADD, build_with(&b, OP_MUL, *rows, stride), extra);
+    *rows = build_extent(&b, extra < 0 ? build_with(&b, OP_MAX, length, 0) : length,
+                         axis_capacity(*rows) * stride + extra);
     /* It now comes before the checks of the later windows, so it must not trap. */
     if (op_attr(whole, ATTR_PROVEN) &&
         whole->operands.count == 1U + op_operand(whole, 0)->type.rank) {
@@ -73,23 +79,84 @@ static void merge_group(Pass *pass, const Group *group) {
         op_clear_attr(whole, ATTR_PROVEN);
     }
     block_insert(first->block, first, whole);
-    for (size_t i = 0; i < group->windows.count; i++) {
-        Op *load = group->windows.items[i].load;
-        Type type = op_result(load)->type;
-        Value *operands[1 + MAX_RANK] = {op_result(whole)};
-        for (int axis = 0; axis < type.rank; axis++) {
-            operands[1 + axis] = const_int(
-                function,
-                axis == type.rank - 2 ? group->windows.items[i].shift - group->lowest : 0);
-        }
-        b = builder_before(function, load);
-        Value *view = build_value(&b, OP_SLICE, type, 1 + (size_t)type.rank, operands);
-        op_set_attr(function, view->op, ATTR_PROVEN, 1);
-        value_replace(op_result(load), view);
-        op_remove(load);
+    return whole;
+}
+
+static Value *view_of(Function *function, const Group *group, Value *whole, const Window *window) {
+    Type type = op_result(window->load)->type;
+    Value *operands[1 + MAX_RANK] = {whole};
+    for (int axis = 0; axis < type.rank; axis++) {
+        operands[1 + axis] =
+            const_int(function, axis == type.rank - 2 ? window->shift - group->lowest : 0);
     }
-    diag_remark(pass->diags, whole->loc, "%zu overlapping windows are fetched as one",
-                group->windows.count);
+    Builder b = builder_before(function, window->load);
+    Value *view = group->dense ? build_value(&b, OP_PICK_ROWS, type, 2, operands)
+                               : build_value(&b, OP_SLICE, type, 1 + (size_t)type.rank, operands);
+    op_set_attr(function, view->op, group->dense ? ATTR_STRIDE : ATTR_PROVEN, rows_between(group));
+    return view;
+}
+
+static void merge_group(Pass *pass, const Group *group) {
+    Op *whole = load_whole(pass, group);
+    for (size_t i = 0; i < group->windows.count; i++) {
+        const Window *window = &group->windows.items[i];
+        value_replace(op_result(window->load),
+                      view_of(pass->function, group, op_result(whole), window));
+    }
+    for (size_t i = 0; i < group->windows.count; i++) {
+        op_remove(group->windows.items[i].load);
+    }
+    if (group->dense) {
+        diag_remark(pass->diags, whole->loc,
+                    "strided windows are fetched in one burst, and load3d picks their rows");
+    } else {
+        diag_remark(pass->diags, whole->loc, "%zu overlapping windows are fetched as one",
+                    group->windows.count);
+    }
+}
+
+/* With `strided`, only those loads, into dense groups. */
+static Groups find_groups(Pass *pass, const bool *strided) {
+    Function *function = pass->function;
+    Ranges *ranges = ranges_of_function(pass->scratch, function);
+    Map by_key = {.arena = pass->scratch};
+    Groups groups = {0};
+    FOR_EACH_NESTED_OP (op, function->body) {
+        if (!is_input_load(function, op) || row_axis(op) < 0 ||
+            (strided && !strided[op_result(op)->id])) {
+            continue;
+        }
+        int64_t offset = 0;
+        Text key = window_key(pass, ranges, op, strided != NULL, &offset);
+        Group *group = map_get(&by_key, key.bytes, key.length);
+        int64_t reach = int_min(MAX_SHIFT, axis_capacity(*rows_of(&op_result(op)->type)) / 2);
+        int64_t shift = group ? wrapping_sub(offset, group->origin) : 0;
+        if (!group || shift < -reach || shift > reach) {
+            group = NEW(pass->scratch, Group);
+            *group = (Group){.origin = offset, .dense = strided != NULL};
+            shift = 0;
+            map_put(&by_key, key.bytes, key.length, group);
+            VEC_PUSH(pass->scratch, &groups, group);
+        }
+        group->lowest = int_min(group->lowest, shift);
+        group->highest = int_max(group->highest, shift);
+        VEC_PUSH(pass->scratch, &group->windows, (Window){op, shift});
+    }
+    return groups;
+}
+
+static void merge_strided_operands(Pass *pass) {
+    const bool *strided = find_strided_operands(pass);
+    Groups groups = strided ? find_groups(pass, strided) : (Groups){0};
+    for (size_t i = 0; i < groups.count; i++) {
+        if (load3d_wins(pass, groups.items[i])) {
+            merge_group(pass, groups.items[i]);
+        } else {
+            diag_remark(pass->diags, groups.items[i]->windows.items[0].load->loc,
+                        "load3d would not help, so each row of a strided window is a burst");
+        }
+    }
+    function_resolve(pass->function);
 }
 
 bool merge_windows(Pass *pass) {
@@ -101,29 +168,8 @@ bool merge_windows(Pass *pass) {
         }
         function_resolve(function);
     }
-    Ranges *ranges = ranges_of_function(pass->scratch, function);
-    Map by_key = {.arena = pass->scratch};
-    VEC(Group *) groups = {0};
-    FOR_EACH_NESTED_OP (op, function->body) {
-        if (!is_input_load(function, op) || row_axis(op) < 0) {
-            continue;
-        }
-        int64_t offset = 0;
-        Text key = window_key(pass, ranges, op, &offset);
-        Group *group = map_get(&by_key, key.bytes, key.length);
-        int64_t reach = int_min(MAX_SHIFT, axis_capacity(*rows_of(&op_result(op)->type)) / 2);
-        int64_t shift = group ? wrapping_sub(offset, group->origin) : 0;
-        if (!group || shift < -reach || shift > reach) {
-            group = NEW(pass->scratch, Group);
-            group->origin = offset;
-            shift = 0;
-            map_put(&by_key, key.bytes, key.length, group);
-            VEC_PUSH(pass->scratch, &groups, group);
-        }
-        group->lowest = int_min(group->lowest, shift);
-        group->highest = int_max(group->highest, shift);
-        VEC_PUSH(pass->scratch, &group->windows, (Window){op, shift});
-    }
+    merge_strided_operands(pass);
+    Groups groups = find_groups(pass, NULL);
     for (size_t i = 0; i < groups.count; i++) {
         if (groups.items[i]->highest > groups.items[i]->lowest) {
             merge_group(pass, groups.items[i]);

@@ -436,6 +436,7 @@ void run_cube(SimCore *core) {
     const Fields *f = &core->issue->fields;
     switch (core->issue->info->format) {
     case FORMAT_ID_load_l0: load_l0(core, f); break;
+    case FORMAT_ID_load3d: run_load3d(core); break;
     case FORMAT_ID_mmad: run_mmad(core, f); break;
     default: run_fixpipe(core, f); break;
     }

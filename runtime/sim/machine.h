@@ -31,6 +31,14 @@ typedef struct VfRun VfRun;
 typedef struct RepeatsPlan RepeatsPlan;
 typedef struct EarlyTiming EarlyTiming;
 
+/* What load3d reads: its size and padding, in pixels. */
+typedef struct Image {
+    uint16_t width, height; /* 0 until it is set */
+    uint8_t left, right, top, bottom;
+    uint32_t pad;
+    bool pad_is_known;
+} Image;
+
 /* The sticky settings. An instruction sees them as they were when it was issued. */
 typedef struct Settings {
     uint64_t mask[2];
@@ -39,6 +47,7 @@ typedef struct Settings {
     bool pad_is_set;
     AtomicMode atomic;
     Elem atomic_type;
+    Image image;
     int64_t iteration;
 } Settings;
 
@@ -234,6 +243,7 @@ void run_scalar_effect(SimCore *core); /* scalar_effects.c */
 void clean_all_lines(SimCore *core);
 void run_transfer(SimCore *core); /* transfer.c */
 void run_cube(SimCore *core);     /* cube.c */
+void run_load3d(SimCore *core);   /* load3d.c */
 Footprint accumulator_footprint(const Issue *issue);
 void run_repeats(SimCore *core);         /* repeats_decode.c */
 void run_rearrangement(SimCore *core);   /* rearrange.c */

@@ -186,6 +186,16 @@ void run_scalar_effect(SimCore *core) {
         sticky->pad = element_bits(issue->instr->types[0], f->element.value);
         sticky->pad_is_set = !issue->unknown;
         break;
+    case ISA_SET_IMAGE:
+        sticky->image = (Image){.width = (uint16_t)f->image.width,
+                                .height = (uint16_t)f->image.height,
+                                .left = (uint8_t)f->image.left,
+                                .right = (uint8_t)f->image.right,
+                                .top = (uint8_t)f->image.top,
+                                .bottom = (uint8_t)f->image.bottom,
+                                .pad = element_bits(issue->instr->types[0], f->image.value),
+                                .pad_is_known = !issue->unknown};
+        break;
     case ISA_SET_ATOMIC:
         sticky->atomic = (AtomicMode)f->atomic.mode;
         sticky->atomic_type = issue->instr->types[0];

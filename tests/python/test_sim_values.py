@@ -424,6 +424,35 @@ def test_matrix_product(run, target, kind, m, k, n):
     check(run(target, lines, [a, b], 65536), (2 * wide(a) @ b).astype(TYPES[result]))
 
 
+@pytest.mark.parametrize("target", ["220x", "351x"])
+@pytest.mark.parametrize("kind", ["f16", "f32", "i8"])
+def test_convolution_by_load3d(run, target, kind):
+    c0 = 32 // TYPES[kind]().itemsize
+    height, width, groups, n, pad = 7, 9, 2, 32, 3
+    image = small_integers(kind, groups, height, width, c0)
+    padded = np.pad(image, [(0, 0), (1, 0), (2, 1), (0, 0)], constant_values=pad)
+    # A 2 x 3 filter, with strides of 2 and 3 and its columns 2 apart.
+    windows = np.array(
+        [padded[:, y : y + 2, x : x + 5 : 2].ravel() for y in range(0, 7, 2) for x in (0, 3, 6)]
+    )
+    a = windows[1:11, c0:]
+    (m, k), result = a.shape, "i32" if kind == "i8" else "f32"
+    b = small_integers(kind, k, n)
+    lines = [
+        *product_lines(target, kind, m, k, n),
+        f"copy_gm_l1 32768, r1, blocks={groups * height * width}",
+        DRAIN,
+        f"set_image.{kind} {pad}, width={width}, height={height}, left=2, right=1, top=1",
+        f"load3d.{kind} 0, 32768, m={m}, k={k}, m_start=1, k_start={c0}, stride_h=2, stride_w=3, "
+        "filter_h=2, filter_w=3, dilation_w=2",
+        DRAIN,
+        f"mmad.{kind} 0, 0, 0, m={m}, k={k}, n={n}",
+        DRAIN,
+        f"fix_gm.{result}.{result} r3, 0, m={m}, n={n}, src_rows=16, dst_pitch={n}",
+    ]
+    check(run(target, lines, [image, b], 65536), (wide(a) @ b).astype(TYPES[result]))
+
+
 def test_gemv_with_bias_relu_and_cast(run):
     a, b = small_integers("f16", 48), small_integers("f16", 48, 32)
     bias = small_integers("f32", 32)

@@ -112,7 +112,7 @@ void select_cube_op(Selector *selector, Builder *b, const Op *op) {
         int64_t elements = accumulator_elements(&result->type);
         selector->cube->address[result->id] =
             cube_buffer(b, MEMORY_L0C, result->type.elem, elements, result->name);
-    } else if (op->kind == OP_SLICE) {
+    } else if (op->kind == OP_SLICE || op->kind == OP_PICK_ROWS) {
         Value *skipped = build_with(b, OP_MUL, op_operand(op, 1), BLOCK_BYTES);
         selector->cube->owner[result->id] = op_operand(op, 0);
         selector->cube->address[result->id] =

@@ -84,6 +84,21 @@ static void build_walks(Selector *selector, Builder *b, const Side *side, Operan
     build_instr(&at, side->load, side->tile->type.elem, ELEM_NONE, &fields);
 }
 
+/* Each column group in L1 is an image one pixel high, and each window a single pixel. */
+static void build_load3d(Builder *b, const Side *side, const Type *whole, Value *buffer,
+                         Value *source, Value *first, Value *depth) {
+    int64_t size = elem_bytes(whole->elem);
+    int64_t stride = op_attr(side->tile->op, ATTR_STRIDE);
+    source = build_offset(b, source, build_with(b, OP_MUL, first, l1_group_rows(whole) * size));
+    Value *k = build_round_up(b, depth, BLOCK_BYTES / size);
+    Builder inside = build_bundle(b, PIPE_MTE1);
+    BUILD_INSTR(&inside, ISA_SET_IMAGE, whole->elem, image, .value = build_int(b, 0),
+                .width = build_int(b, l1_group_rows(whole)));
+    BUILD_INSTR(&inside, ISA_LOAD3D, whole->elem, load3d, .dst = buffer, .src = source,
+                .m = side->outer, .k = k, .m_start = side->outer_first,
+                .stride_w = build_int(b, stride));
+}
+
 /* Loads `depth` of K, from `first` on, into a new L0 buffer. */
 static Value *load_piece(Selector *selector, Builder *b, const Side *side, Value *first,
                          Value *depth, int64_t piece) {
@@ -96,6 +111,10 @@ static Value *load_piece(Selector *selector, Builder *b, const Side *side, Value
     Value *source = cube_address(selector, side->tile);
     Value *buffer = cube_buffer(b, side->memory, type->elem, side->outer_capacity * piece,
                                 op_result(address_root(source))->name);
+    if (value_producer(side->tile, OP_PICK_ROWS)) {
+        build_load3d(b, side, type, buffer, source, first, depth);
+        return buffer;
+    }
 
     Value *k_fractals =
         build_with(b, OP_CDIV, pads_k(side) ? build_round_up(b, depth, square) : depth, c0);

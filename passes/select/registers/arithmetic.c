@@ -15,7 +15,6 @@ static const Forms forms[OP_KIND_COUNT] = {
     [OP_MIN] = {ISA_VF_MIN, ISA_VF_MINS},     [OP_MAX] = {ISA_VF_MAX, ISA_VF_MAXS},
     [OP_ABS] = {ISA_VF_ABS, ISA_HALT},        [OP_EXP] = {ISA_VF_EXP, ISA_HALT},
     [OP_LOG] = {ISA_VF_LN, ISA_HALT},         [OP_SQRT] = {ISA_VF_SQRT, ISA_HALT},
-    [OP_BIT_AND] = {ISA_VF_AND, ISA_HALT},    [OP_BIT_OR] = {ISA_VF_OR, ISA_HALT},
     [OP_SHIFT_LEFT] = {ISA_HALT, ISA_VF_SHL}, [OP_SHIFT_RIGHT] = {ISA_HALT, ISA_VF_SHR},
 };
 

@@ -119,6 +119,15 @@ static void plan_load_l0(Model *model, const Issue *issue, Job *job) {
                    f->load_l0.count * f->load_l0.outer * (1 + pairs) * FRACTAL_BYTES, 0);
 }
 
+static void plan_load3d(Model *model, const Issue *issue, Job *job) {
+    const Fields *f = &issue->fields;
+    int64_t bytes =
+        round_up(f->load3d.m, FRACTAL_ROWS) * f->load3d.k * elem_bytes(issue->instr->types[0]);
+    note_use(model, MEMORY_L0A, f->load3d.dst, bytes);
+    set_local_copy(model, issue, job, bytes,
+                   f->load3d.stride_w > 1 ? ceil_div(bytes, model->costs->strided_window_rate) : 0);
+}
+
 static L0cArea l0c_area(int64_t address, int64_t m, int64_t n, int64_t pitch_rows) {
     return (L0cArea){(uint16_t)(address / L0C_TILE_BYTES % L0C_TILE_LIMIT),
                      (uint16_t)int_min(ceil_div(m, FRACTAL_ROWS), L0C_TILE_LIMIT),
@@ -360,6 +369,7 @@ void job_from_issue(Model *model, CoreState *core, const Issue *issue, Job *job)
     case FORMAT_ID_copy: plan_copy(model, core, issue, job); break;
     case FORMAT_ID_nd2nz: plan_nd2nz(model, core, issue, job); break;
     case FORMAT_ID_load_l0: plan_load_l0(model, issue, job); break;
+    case FORMAT_ID_load3d: plan_load3d(model, issue, job); break;
     case FORMAT_ID_mmad: plan_mmad(model, issue, job); break;
     case FORMAT_ID_fixpipe: plan_fixpipe(model, core, issue, job); break;
     case FORMAT_ID_fill_l1:

@@ -15,6 +15,7 @@ from program import (
     Index,
     Program,
     Shape,
+    constant_axis,
 )
 from scope import Named
 from statements import MAX_TRIPS, Statements
@@ -144,11 +145,29 @@ class Generator(Statements):
         tap = Index(self.fresh("j"), "3", 3)
         with self.body(self.emit(f"for {tap.name} in 0..3")):
             self.bind(tap, 3)
+            if rows.is_span and self.wants("strided convolution", 0.5):
+                inner = constant_axis(self.choice((2, 3, 4, 8, 16, 17, 32, 40)))
+                window = self.strided_window(elem, rows, inner, tap)
+                self.set(total, self.multiplied(window, self.load(elem, (inner, columns))), "+=")
+                return
             with self.loop([True]) as parts:
                 inner = shape_of(parts)[0]
                 offsets = f"{tap.name} - {self.between(0, 1)}", self.choice((0, 0, 0, -1))
                 window = self.padded(self.new_tensor("in", elem), [rows, inner], offsets)
                 self.set(total, self.multiplied(window, self.load(elem, (inner, columns))), "+=")
+
+    def strided_window(self, elem: str, rows: Axis, inner: Axis, tap: Index) -> Expr:
+        """Every few rows of a tensor, whole, as load3d takes them."""
+        tensor = self.new_tensor("in", elem)
+        step, before = self.choice((2, 2, 3, 4, 7)), self.choice((0, 0, 1, 2))
+        margin = self.choice((0, 1)) if before else tap.size - 1
+        tensor.extents += [affine(rows.extent, step, margin), inner.extent]
+        tensor.sizes += [rows.size * step + margin, inner.size]
+        texts = [subscript(rows, step, f"{tap.name} - {before}"), ":"]
+        window = element(tensor, texts, (rows, inner), DATA_BOUND)
+        if before:
+            window.form = f"padded({window.form}, {self.choice((0, 0, 3))})"
+        return window
 
     def relay(self) -> None:
         """Products and vector work that hand a tile on, mostly through tensors."""

@@ -1,0 +1,81 @@
+/* Where load3d pays: a product's left operand takes every few rows of a tensor, and those rows are
+ * so short that fetching them one by one costs more than picking them out of L1. */
+#include "ir/costs.h"
+#include "ir/isa.h"
+#include "passes/transfers/transfers.h"
+#include "support/numeric.h"
+
+#include <math.h>
+
+enum { L1_SHARE = 8, L2_READ_UNIT = 128 };
+
+/* Whether neighbouring rows of the tensor would follow one another in the load, and so in one
+ * burst that ND2NZ can take. */
+static bool takes_whole_rows(Pass *pass, Ranges *ranges, Op *load) {
+    const Value *tensor = op_operand(load, 0);
+    const Type *type = &op_result(load)->type;
+    int last = tensor->type.rank - 1;
+    bool padded = load->operands.count > 2 + (size_t)last;
+    if (row_axis(load) != last - 1 || load->steps[last] != 1 ||
+        !value_is_int(op_operand(load, 1 + (size_t)last), 0) ||
+        (padded && type->elem == ELEM_I8 && !value_is_int(VEC_LAST(&load->operands), 0))) {
+        return false;
+    }
+    Builder b = builder_before(pass->function, load);
+    Value *size = build_tensor_size(&b, tensor, last);
+    return prove_le(ranges, size, type->axes[1]) && prove_le(ranges, type->axes[1], size);
+}
+
+static bool is_strided(const Function *function, const Op *load) {
+    int64_t step = is_input_load(function, load) ? load->steps[row_axis(load)] : 0;
+    return step > 1 && step <= MAX_WINDOW_STRIDE &&
+           axis_capacity(op_result(load)->type.axes[0]) > 1;
+}
+
+bool *find_strided_operands(Pass *pass) {
+    const Function *function = pass->function;
+    uint32_t *other_uses = function_count_uses(function, pass->scratch);
+    Ranges *ranges = NULL;
+    bool *found = NULL;
+    FOR_EACH_NESTED_OP (op, function->body) {
+        Op *load = op->kind == OP_MATMUL ? value_producer(op_operand(op, 0), OP_LOAD) : NULL;
+        if (!load || --other_uses[op_result(load)->id] > 0 || !is_strided(function, load)) {
+            continue;
+        }
+        if (!found) {
+            ranges = ranges_of_function(pass->scratch, function);
+            found = NEW_ARRAY(pass->scratch, bool, function->value_count);
+        }
+        found[op_result(load)->id] = takes_whole_rows(pass, ranges, load);
+    }
+    return found;
+}
+
+/* Compares cycles for each row of a window. Without load3d, every distinct row is a short burst. */
+bool load3d_wins(const Pass *pass, const Group *group) {
+    const Costs *costs = pass->arch->costs;
+    const Type *type = &op_result(group->windows.items[0].load)->type;
+    int64_t stride = rows_between(group);
+    uint64_t residues = 0;
+    for (size_t i = 0; i < group->windows.count; i++) {
+        residues |= (uint64_t)1 << floor_mod(group->windows.items[i].shift, stride);
+    }
+    int64_t bytes = axis_capacity(type->axes[1]) * elem_bytes(type->elem);
+    int64_t rows = round_up(axis_capacity(type->axes[0]), cube_square_side(type->elem));
+    if (tile_bytes(type) > pass->arch->memories[MEMORY_L1].usable_bytes ||
+        rows * stride * round_up(bytes, cube_square_side(type->elem) * elem_bytes(type->elem)) >
+            pass->arch->memories[MEMORY_L1].usable_bytes / L1_SHARE) {
+        return false;
+    }
+    const Part *part = pass->options->part;
+    double l2_rate = costs_l2_rate(part) / part->groups;
+    double burst = fmax(costs->port.burst + (double)bytes / costs->port.read_rate,
+                        (double)round_up(bytes, L2_READ_UNIT) / l2_rate);
+    double fetch = (double)(stride * bytes) / fmin(costs->port.read_rate, l2_rate);
+    double pick = (double)group->windows.count * (double)round_up(bytes, BLOCK_BYTES) /
+                  costs->strided_window_rate;
+    /* The right operands come through the same pipe, a burst for each step of K. */
+    double others =
+        (double)group->windows.count * (double)axis_capacity(type->axes[1]) / (double)rows * burst;
+    return fmax(fetch + others, pick) < __builtin_popcountll(residues) * burst + others;
+}
