@@ -6,7 +6,7 @@
 #include "ir/isa_formats.h"
 #include "ir/target.h"
 
-enum { MAX_FIELDS = 12, OPCODE_LIMIT = 256, MAX_WINDOW_STRIDE = 63 };
+enum { MAX_FIELDS = 12, OPCODE_LIMIT = 256, MAX_WINDOW_STRIDE = 63, MAX_ND2NZ_PITCH = 65535 };
 
 typedef enum {
 #define ISA(id, mnemonic, opcode, format, pipe, where, types, from, to) ISA_##id = (opcode),

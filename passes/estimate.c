@@ -1,6 +1,7 @@
 #include "passes/estimate.h"
 
 #include "ir/costs.h"
+#include "ir/isa.h"
 #include "support/numeric.h"
 
 #include <math.h>
@@ -15,6 +16,7 @@ enum {
     SCALAR_CYCLES_PER_OP = 6,
     SLOTS = 2,
     MATHS_WEIGHT = 4,
+    RAGGED_TRANSPOSE_WEIGHT = 16,
     REDUCTION_STEPS = 3,
     WITH_BARRIER = 2
 };
@@ -37,6 +39,7 @@ typedef struct Work {
     double exposed;          /* cycles that nothing overlaps */
     double ends;             /* likewise, but once: to fill the pipes and to drain them */
     double shared_bytes;     /* through L2 */
+    double stored_bytes;     /* those of them that are written */
 } Work;
 
 struct Estimator {
@@ -48,7 +51,11 @@ struct Estimator {
     bool *product_sizes, *summed; /* by value id; a summed product stays in L0C */
     int64_t *all_numbers;         /* `numbers` for each guess at the dimensions */
     int guess_count;
+    uint32_t *last_reader; /* by value id: an op's id */
+    bool *row_by_row;      /* by value id, of loads */
     /* Of the statement in hand. */
+    int slots;
+    double live_bytes; /* of temporaries */
     double bytes[MEMORY_COUNT], temporary_bytes, passing_bytes;
     double largest_sum;
     double loop_bytes;  /* of UB: the most that an innermost loop takes; they run one at a time */
@@ -116,10 +123,26 @@ static Extents extents_of(const Estimator *e, const Type *type) {
 /* A tile that another pipe fills or drains, in the innermost loop or around it. */
 static void hold(Estimator *e, Memory memory, double bytes, bool innermost) {
     if (memory != MEMORY_UB || innermost) {
-        e->bytes[memory] += SLOTS * bytes;
+        e->bytes[memory] += e->slots * bytes;
     } else {
         e->passing_bytes = fmax(e->passing_bytes, bytes);
     }
+}
+
+/* ND2NZ takes rows that lie further apart than its field can say one at a time. */
+static bool goes_row_by_row(const Function *function, const Argument *arguments, const Op *load) {
+    const Param *param = value_param(function, op_operand(load, 0));
+    int64_t shape[MAX_TENSOR_RANK];
+    int64_t bytes = 0;
+    int64_t pitch = 1;
+    if (!param_shape(param, arguments, shape, &bytes)) {
+        return false;
+    }
+    int axis = param->rank - 1;
+    for (int kept = 0; axis >= 0 && (kept += load->steps[axis] != 0) < 2; axis--) {
+        pitch *= shape[axis];
+    }
+    return axis >= 0 && pitch > MAX_ND2NZ_PITCH / load->steps[axis];
 }
 
 static void add_transfer(Estimator *e, const Op *op, const Value *tile, bool innermost,
@@ -134,9 +157,18 @@ static void add_transfer(Estimator *e, const Op *op, const Value *tile, bool inn
     double cycles =
         x.rows *
         (x.row_bytes / (op->kind == OP_LOAD ? port->read_rate : port->write_rate) + port->burst);
+    if (home == MEMORY_L1 && e->row_by_row[tile->id]) {
+        cycles = fmax(cycles, x.rows * port->least_interval);
+    }
+    if (op->kind == OP_LOAD && x.rows > 1 && !home) {
+        /* A row seldom starts on a line, and the short piece at its end costs more than its bytes.
+         */
+        moved += x.rows * e->costs->shared.least_request_bytes[CORE_AIV] / 2;
+    }
     Unit unit = op->kind == OP_LOAD ? UNIT_IN : UNIT_OUT;
     work->busy[home == MEMORY_L1 ? UNIT_L1_IN : unit] += fmax(cycles * share, port->least_interval);
     work->shared_bytes += e->vector_share < 1 ? x.rows * x.row_bytes : moved;
+    work->stored_bytes += op->kind == OP_STORE && e->vector_share == 1 ? moved : 0;
     /* On average a core waits for half of the others, fewer still where they share operands. */
     e->first_bytes += op->kind == OP_LOAD ? moved * (home ? 0.25 : 0.5) : 0;
     if (home != MEMORY_L0C) {
@@ -170,17 +202,47 @@ static void add_product(Estimator *e, const Op *op, Work *work) {
     }
 }
 
+static double temporary_size(const Estimator *e, const Value *value) {
+    bool computed = value_is_tile(value) && value->kind == VALUE_RESULT && !e->homes[value->id] &&
+                    (op_has_trait(value->op, TRAIT_ELEMENTWISE) || value->op->kind == OP_TRANSPOSE);
+    return computed ? extents_of(e, &value->type).capacity_bytes * e->vector_share : 0;
+}
+
+/* A result takes the place of an operand that ends with it. */
+static void count_temporaries(Estimator *e, const Op *op) {
+    for (size_t i = 0; i < op->operands.count; i++) {
+        const Value *operand = op_operand(op, i);
+        bool ends =
+            e->last_reader[operand->id] == op->id && (i == 0 || operand != op_operand(op, 0));
+        e->live_bytes -= ends ? fmin(temporary_size(e, operand), e->live_bytes) : 0;
+    }
+    e->live_bytes += temporary_size(e, op_result(op));
+    e->temporary_bytes = fmax(e->temporary_bytes, e->live_bytes);
+}
+
+/* Any other transpose gathers, or goes through scratch. */
+static bool is_whole_patches(const Estimator *e, const Type *type) {
+    return fmod(capacity_of(e, type, type->rank - 1), FRACTAL_ROWS) == 0 &&
+           fmod(capacity_of(e, type, type->rank - 2), FRACTAL_ROWS) == 0;
+}
+
 static void add_vector_op(Estimator *e, const Op *op, bool innermost, Work *work) {
     const Value *widest = op_has_trait(op, TRAIT_REDUCTION) ? op_operand(op, 0) : op_result(op);
     Extents x = extents_of(e, &widest->type);
     bool in_registers = arch_has(e->pass->arch, FEATURE_VECTOR_REGISTERS);
     double weight = op_has_trait(op, TRAIT_MATHS) || op->kind == OP_DIV ? MATHS_WEIGHT : 1;
+    if (op->kind == OP_TRANSPOSE && !is_whole_patches(e, &widest->type)) {
+        weight = RAGGED_TRANSPOSE_WEIGHT;
+    }
     weight /= in_registers ? 2 : 1; /* dual issue */
     double repeats = x.rows * ceil(x.row_bytes / VECTOR_BYTES) * e->vector_share;
     work->busy[UNIT_VECTOR] +=
         repeats * weight + e->costs->usual_vector.startup *
                                (widest == op_result(op) ? 1 : REDUCTION_STEPS) *
                                (in_registers ? 1 : WITH_BARRIER);
+    if (!in_registers && innermost && e->vector_share == 1) {
+        count_temporaries(e, op);
+    }
     if (!in_registers || op->kind == OP_TRANSPOSE) {
         e->temporary_bytes =
             fmax(e->temporary_bytes, innermost ? x.capacity_bytes * e->vector_share : 0);
@@ -208,6 +270,7 @@ static void add_scaled(Work *sum, const Work *part, double times, double all_cor
     sum->exposed += part->exposed * times;
     sum->ends += part->ends;
     sum->shared_bytes += part->shared_bytes * all_cores_times;
+    sum->stored_bytes += part->stored_bytes * all_cores_times;
 }
 
 static void add_op(Estimator *e, const Op *op, bool innermost, Work *work);
@@ -257,12 +320,12 @@ static void add_loop(Estimator *e, const Op *op, Work *work) {
     if (innermost) {
         e->loop_bytes = fmax(e->loop_bytes, e->bytes[MEMORY_UB] - outer_bytes + e->temporary_bytes);
         e->bytes[MEMORY_UB] = outer_bytes;
-        e->temporary_bytes = 0;
-        /* Two slots hide a load's latency only behind an iteration at least as long. */
+        e->temporary_bytes = e->live_bytes = 0;
+        /* The slots hide a load's latency only if together they last as long. */
         double round_trip = e->costs->port.miss_latency +
                             fmax(each.busy[UNIT_IN], each.busy[UNIT_L1_IN]) +
                             fmax(each.busy[UNIT_VECTOR], each.busy[UNIT_CUBE]);
-        each.busy[UNIT_ISSUE] = fmax(each.busy[UNIT_ISSUE], round_trip / SLOTS);
+        each.busy[UNIT_ISSUE] = fmax(each.busy[UNIT_ISSUE], round_trip / e->slots);
         each.ends = serial - slowest(&each);
     }
     if (innermost && each.busy[UNIT_CUBE] > 0 && each.busy[UNIT_VECTOR] > 0) {
@@ -309,10 +372,12 @@ static void add_op(Estimator *e, const Op *op, bool innermost, Work *work) {
     work->busy[UNIT_ISSUE] += SCALAR_CYCLES_PER_OP;
 }
 
-static bool has_product(const Op *op) {
-    FOR_EACH_NESTED_OP (inner, op->bodies[0]) {
-        if (inner->kind == OP_MATMUL) {
-            return true;
+bool has_product(const Op *statement) {
+    for (int i = 0; i < statement->body_count; i++) {
+        FOR_EACH_NESTED_OP (inner, statement->bodies[i]) {
+            if (inner->kind == OP_MATMUL) {
+                return true;
+            }
         }
     }
     return false;
@@ -321,12 +386,12 @@ static bool has_product(const Op *op) {
 static double estimate_once(Estimator *e, const Op *statement) {
     const Part *part = e->pass->options->part;
     memset(e->bytes, 0, sizeof e->bytes);
-    e->temporary_bytes = 0;
+    e->temporary_bytes = e->live_bytes = 0;
     e->passing_bytes = 0;
     e->first_bytes = 0;
     e->largest_sum = 0;
     e->loop_bytes = 0;
-    e->vector_share = statement->body_count && has_product(statement) ? 1.0 / AIVS_PER_GROUP : 1;
+    e->vector_share = has_product(statement) ? 1.0 / AIVS_PER_GROUP : 1;
     Work work = {0};
     add_op(e, statement, false, &work);
     e->bytes[MEMORY_UB] += e->loop_bytes;
@@ -346,7 +411,8 @@ static double estimate_once(Estimator *e, const Op *statement) {
     if (e->largest_sum * SLOTS > (double)part->arch->memories[MEMORY_L0C].bytes) {
         work.exposed += work.busy[UNIT_OUT];
     }
-    /* The operands of products are mostly found in L2. */
+    /* The operands of products are mostly found in L2, and the last stores stay there. */
+    work.shared_bytes -= fmin(work.stored_bytes, (double)((int64_t)part->l2_megabytes << 20));
     double shared =
         work.shared_bytes / (e->vector_share < 1 ? costs_l2_rate(part) : costs_gm_rate(part));
     const double second_limit = 0.1; /* the nearer it comes, the more often it is the first */
@@ -354,7 +420,8 @@ static double estimate_once(Estimator *e, const Op *statement) {
            work.exposed + work.ends;
 }
 
-double estimate_cycles(Estimator *e, const Op *statement) {
+double estimate_cycles(Estimator *e, const Op *statement, int slots) {
+    e->slots = slots;
     const Function *function = e->pass->function;
     double product = 1;
     for (int guess = 0; guess < e->guess_count; guess++) {
@@ -434,9 +501,18 @@ Estimator *estimator_new(Pass *pass, const int64_t *sizes) {
                      .homes = NEW_ARRAY(pass->scratch, Memory, count),
                      .product_sizes = NEW_ARRAY(pass->scratch, bool, count),
                      .summed = NEW_ARRAY(pass->scratch, bool, count)};
+    e->last_reader = NEW_ARRAY(pass->scratch, uint32_t, count);
+    e->row_by_row = NEW_ARRAY(pass->scratch, bool, count);
     assume_parameters(e);
+    /* Guessed dimensions count as 0 here, so only fixed ones make rows lie far apart. */
+    const Argument *arguments = NEW_ARRAY(pass->scratch, Argument, pass->function->params.count);
     FOR_EACH_NESTED_OP (op, pass->function->body) {
-        if (op->kind == OP_MATMUL) {
+        for (size_t i = 0; i < op->operands.count; i++) {
+            e->last_reader[op_operand(op, i)->id] = op->id;
+        }
+        if (op->kind == OP_LOAD) {
+            e->row_by_row[op_result(op)->id] = goes_row_by_row(pass->function, arguments, op);
+        } else if (op->kind == OP_MATMUL) {
             mark_product(e, op);
         } else if (op->kind == OP_ADD && value_is_tile(op_result(op))) {
             mark_sum(e, op);

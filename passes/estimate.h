@@ -10,8 +10,10 @@ typedef struct Estimator Estimator;
 /* `sizes`, by tile_size id, is read at each estimate. */
 Estimator *estimator_new(Pass *pass, const int64_t *sizes);
 bool estimate_feeds_product(const Estimator *estimator, const Value *tile_size);
-/* Of a top-level op, once the earlier ones have been estimated; negative if it is unlikely to fit.
- * Each failed attempt at compiling leaves less room. */
-double estimate_cycles(Estimator *estimator, const Op *statement);
+bool has_product(const Op *statement);
+/* Of a top-level op, once the earlier ones have been estimated, with `slots` for each
+ * transfer of an innermost loop; negative if it is unlikely to fit. Each failed attempt at
+ * compiling leaves less room. */
+double estimate_cycles(Estimator *estimator, const Op *statement, int slots);
 
 #endif

@@ -1,5 +1,6 @@
 /* Tile sizes for an NPU: the ones with the least estimated time among those that fit. Each
- * top-level statement is searched apart, two sizes at a time, until no pair improves. */
+ * top-level statement is searched apart, two sizes at a time, until no pair improves. A vector
+ * statement is searched again with deeper buffers, which let shorter tiles hide the latency. */
 #include "passes/estimate.h"
 #include "passes/pick_tiles.h"
 #include "support/numeric.h"
@@ -7,6 +8,8 @@
 enum { LARGEST_VECTOR_SIZE = 32768, LARGEST_PRODUCT_SIZE = 512, MAX_ROUNDS = 3 };
 /* Ops that one statement's search may estimate in all, which keeps it to a few milliseconds. */
 enum { SEARCH_BUDGET = 150000 };
+enum { USUAL_STAGES = 2, DEEP_STAGES = 4 };
+#define WORTH_DEEPENING 0.97
 
 typedef struct Choice {
     int64_t *size;
@@ -17,6 +20,9 @@ typedef struct Search {
     Estimator *estimator;
     const Op *statement;
     VEC(Choice) choices;
+    OpList loops;
+    bool has_open_size, has_stages;
+    int slots;
     int64_t estimates_left;
     double best;
 } Search;
@@ -36,9 +42,10 @@ static bool improve_pair(Search *search, const Choice *a, const Choice *b) {
              y = next_size(b, y)) {
             *a->size = x;
             *b->size = y;
-            double cycles = search->estimates_left-- > 0
-                                ? estimate_cycles(search->estimator, search->statement)
-                                : -1;
+            double cycles =
+                search->estimates_left-- > 0
+                    ? estimate_cycles(search->estimator, search->statement, search->slots)
+                    : -1;
             if (cycles < 0) {
                 break; /* nor will any larger one fit */
             }
@@ -69,13 +76,17 @@ static void search_sizes(Search *search) {
     }
 }
 
-static void add_choices(Pass *pass, Search *search, const Op *op, int64_t *sizes,
-                        int64_t *op_count) {
+static void add_choices(Pass *pass, Search *search, Op *op, int64_t *sizes, int64_t *op_count) {
     ++*op_count;
+    if (op->kind == OP_FOR || op->kind == OP_PARALLEL) {
+        VEC_PUSH(pass->scratch, &search->loops, op);
+        search->has_stages = search->has_stages || op_attr(op, ATTR_STAGES);
+    }
     for (size_t i = 0; (op->kind == OP_FOR || op->kind == OP_PARALLEL) && i < op->operands.count;
          i++) {
         const Op *open = value_producer(op_operand(op, i), OP_TILE_SIZE);
         int64_t *size = open ? &sizes[op_attr(open, ATTR_ID)] : NULL;
+        search->has_open_size = search->has_open_size || open;
         if (size && *size == 0) {
             bool product = estimate_feeds_product(search->estimator, op_result(open));
             *size = product ? FRACTAL_ROWS : 1;
@@ -90,15 +101,52 @@ static void add_choices(Pass *pass, Search *search, const Op *op, int64_t *sizes
     }
 }
 
+static double search_with(Search *search, int slots, int64_t estimates) {
+    for (size_t i = 0; i < search->choices.count; i++) {
+        *search->choices.items[i].size = search->choices.items[i].smallest;
+    }
+    search->slots = slots;
+    search->estimates_left = estimates;
+    search->best = estimate_cycles(search->estimator, search->statement, slots);
+    search_sizes(search);
+    return search->best;
+}
+
+static void try_deeper_buffers(Pass *pass, Search *search, int64_t estimates) {
+    size_t count = search->choices.count;
+    int64_t *usual_sizes = NEW_ARRAY(pass->scratch, int64_t, count);
+    for (size_t i = 0; i < count; i++) {
+        usual_sizes[i] = *search->choices.items[i].size;
+    }
+    double usual = search->best;
+    double deep = search_with(search, DEEP_STAGES, estimates);
+    if (deep < 0 || deep > WORTH_DEEPENING * usual) {
+        for (size_t i = 0; i < count; i++) {
+            *search->choices.items[i].size = usual_sizes[i];
+        }
+        return;
+    }
+    for (size_t i = 0; i < search->loops.count; i++) {
+        op_set_attr(pass->function, search->loops.items[i], ATTR_STAGES, DEEP_STAGES);
+    }
+    diag_remark(pass->diags, search->statement->loc,
+                "buffers get %d slots, so that short tiles still hide the latency of a load",
+                DEEP_STAGES);
+}
+
 void pick_npu_tile_sizes(Pass *pass, int64_t *sizes, size_t count) {
     Estimator *estimator = estimator_new(pass, sizes);
     FOR_EACH_OP (statement, pass->function->body) {
-        Search search = {.estimator = estimator, .statement = statement, .best = -1};
+        Search search = {.estimator = estimator, .statement = statement};
         int64_t op_count = 0;
         add_choices(pass, &search, statement, sizes, &op_count);
-        search.estimates_left = int_max(SEARCH_BUDGET / op_count, 64);
-        search_sizes(&search);
-        estimate_cycles(estimator, statement); /* later statements use its scalars */
+        int64_t estimates = int_max(SEARCH_BUDGET / op_count, 64);
+        search_with(&search, USUAL_STAGES, estimates);
+        if (search.has_open_size && !search.has_stages && !pass->options->stages &&
+            !has_product(statement)) {
+            try_deeper_buffers(pass, &search, estimates);
+        }
+        estimate_cycles(estimator, statement, USUAL_STAGES); /* later statements use its scalars */
     }
     for (size_t i = 0; i < count; i++) {
         sizes[i] = int_max(sizes[i], 1);

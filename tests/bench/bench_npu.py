@@ -39,14 +39,22 @@ CONTESTS = (
 PARTS = {A2: "910B1", A5: "950PR"}
 STREAMS = ("gelu", "softmax", "layernorm", "transpose")
 STREAMED_BYTES = 512 << 20  # each of these, like the copy, reads 256 MiB and writes as much
+ELEMENTS = {"N": 1 << 22}
+ROWS = {"M": 4096, "N": 1024}
 TUNED: dict[str, Sizes] = {
-    "gelu": {"N": 1 << 22},
-    "softmax": {"M": 4096, "N": 1024},
-    "layernorm": {"M": 4096, "N": 1024},
+    **dict.fromkeys(("add", "relu_scale", "gelu", "sum"), ELEMENTS),
+    **dict.fromkeys(("softmax", "layernorm", "rmsnorm_residual", "quant_rows"), ROWS),
+    "softmax_long": {"M": 64, "N": 65536},
+    "rope": {"S": 1024, "H": 32, "P": 1024},
+    "embedding": {"V": 1024, "D": 4096, "S": 1024},
     "transpose": {"M": 2048, "N": 2048},
-    "matmul": cube(1024),
-    "matmul_gelu": cube(1024),
+    "nc1hwc0": {"N": 8, "C": 256, "P": 3136},
+    "depthwise_conv": {"C": 256, "H": 112, "W": 112},
+    **dict.fromkeys(("matmul", "matmul_gelu", "matmul_leakyrelu", "matmul_int8"), cube(1024)),
+    "matmul_splitk": {"M": 256, "N": 256, "K": 16384},
+    "conv2d": {"N": 2, "H": 56, "W": 56, "CI": 128, "CO": 128},
     "flash_attention": {"H": 4, "S": 1024},
+    "gqa_decode": {"B": 16, "HK": 4, "S": 512, "D": 128},
 }
 
 

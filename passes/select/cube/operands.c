@@ -2,7 +2,7 @@
 #include "passes/select/cube/cube.h"
 #include "support/numeric.h"
 
-enum { MAX_SOURCE_PITCH = 65535, MAX_BURSTS = 4095 };
+enum { MAX_BURSTS = 4095 };
 
 static Value *new_l1_tile(Selector *selector, Builder *b, const Op *op) {
     const Value *tile = op_result(op);
@@ -19,7 +19,7 @@ static void build_nd2nz(Builder *b, const Type *type, Operands fields) {
     fields.nd2nz.group_pitch = build_int(b, l1_group_rows(type));
     Builder whole;
     Builder by_rows;
-    build_if(b, build_with(b, OP_LE, fields.nd2nz.src_pitch, MAX_SOURCE_PITCH), &whole, &by_rows);
+    build_if(b, build_with(b, OP_LE, fields.nd2nz.src_pitch, MAX_ND2NZ_PITCH), &whole, &by_rows);
     build_instr(&whole, ISA_ND2NZ, type->elem, ELEM_NONE, &fields);
 
     Value *row = build_for(&by_rows, build_int(b, 0), fields.nd2nz.rows, build_int(b, 1), &by_rows);

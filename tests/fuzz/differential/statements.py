@@ -156,9 +156,10 @@ class Statements(Expressions):
             operator = self.update_operator(tensor.elem)
             self.write(place.form, tensor.elem, tensor.cell, value, operator)
 
-    def data_index(self, size: int) -> Index:
+    def data_index(self, size: int, loaded: bool = False) -> Index:
         name = self.fresh("d")
-        value = self.expression("int", (), 1) if self.chance(0.5) else self.load("i32", ())
+        computed = not loaded and self.chance(0.5)
+        value = self.expression("int", (), 1) if computed else self.load("i32", ())
         self.emit(f"let {name} = {{0}} % {size}", value)
         return Index(name, str(size), size)
 
@@ -174,7 +175,8 @@ class Statements(Expressions):
             most = span.most + more
             self.axes.append(Axis(f"({span.length} + {more})", most, str(most), most))
         else:
-            index = self.data_index(self.between(2, 8))
+            # A constant that is outside a tile would be refused at compile time.
+            index = self.data_index(self.between(2, 8), loaded=kind == "wild index")
             if kind == "wild index":
                 # It may step outside, and then every target must stop as the reference does.
                 name = self.fresh(WILD)
