@@ -130,6 +130,42 @@ def test_report_in_a_notebook():
     assert "simulated" in repr(kernel.report)
 
 
+COUNTED = """
+kernel counted(in more: i32[1], inout left: i32[1], out y: f32[64]) {
+    for i in 0..left[0] + more[0] { y[:] = 0; }
+    left[0] = 1;
+}
+"""
+
+
+def test_the_profile_is_of_the_run_that_was_reported():
+    kernel = npucc.compile_source(COUNTED)
+    more = np.zeros(1, np.int32)
+    kernel(more, np.array([300], np.int32))
+    stores = [e for e in json.loads(kernel.report.trace())["traceEvents"] if e["ph"] == "X"]
+    assert len(stores) > 300 and dict(kernel.report)["cycles"] == kernel.report.cycles
+
+    kernel(more, np.array([300], np.int32))
+    more[0] = 100
+    with pytest.raises(npucc.InputError, match="has changed since the call"):
+        kernel.report.html()
+
+
+def test_the_host_has_no_profile():
+    kernel = double(march="host")
+    kernel(X)
+    with pytest.raises(npucc.UsageError, match="needs an NPU target"):
+        kernel.report.html()
+
+
+def test_an_option_and_its_value_may_be_two_words():
+    kernel = npucc.compile_source(DOUBLE, options=["--cores", "3", "--stages", "1", "-D", "T=f32"])
+    kernel(X)
+    assert kernel.report["cores"] == 3
+    with pytest.raises(TypeError, match="a list of words"):
+        npucc.compile_source(DOUBLE, options="--stages=1")
+
+
 @pytest.mark.parametrize("march", ["dav-2201", "host"])
 def test_threads_share_a_kernel(march):
     kernel = double(march=march)

@@ -1,8 +1,9 @@
 import operator
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from ctypes import byref, c_size_t
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -18,7 +19,7 @@ from ._library import (
     library,
     option_list,
 )
-from ._report import Report
+from ._report import Report, profiled_like
 from ._tensors import Argument, is_torch, wrap_output
 
 
@@ -111,12 +112,23 @@ class Kernel:
                 tensors.append(Argument(each.name, given[each.name], each.type, each.role != "in"))
                 context.call("bind", launch, each.name.encode(), byref(tensors[-1].raw))
         self._report = None
+        twin = self._twin(context, launch)
         context.call("run", launch)
         for tensor in tensors:
             tensor.write_back()
-        self._report = Report(self._handle, launch, self._launch_options, tensors)
+        self._report = Report(launch, tensors, twin)
         outputs = tuple(self._outputs(context, launch, given))
         return outputs[0] if len(outputs) == 1 else outputs or None
+
+    def _twin(self, context: Context, launch: Handle) -> Callable[[], Handle] | None:
+        if self.target in ("host", "reference"):
+            return None
+        make = partial(profiled_like, self._handle, launch, self._launch_options)
+        if not any(each.role == "inout" for each in self.parameters):
+            return make
+        context.call("prepare", launch)
+        twin = make()  # now, while the `inout` tensors hold what the run starts from
+        return lambda: twin
 
     def _outputs(self, context: Context, launch: Handle, given: dict[str, Any]) -> Iterator[Any]:
         as_torch = any(map(is_torch, given.values()))
@@ -136,6 +148,19 @@ def _literal(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def _joined(options: Sequence[str]) -> list[str]:
+    """Makes one word of each option and its value."""
+    if isinstance(options, str):
+        raise TypeError("options takes a list of words, not a string")
+    words: list[str] = []
+    for word in options:
+        if words and words[-1].startswith("-") and "=" not in words[-1] and word[:1] != "-":
+            words[-1] += word if words[-1] == "-D" else f"={word}"
+        else:
+            words.append(word)
+    return words
+
+
 def _build(
     context: Context,
     module: Handle,
@@ -145,7 +170,7 @@ def _build(
 ) -> Kernel:
     words = [f"{name}={value}" for name, value in named.items() if value is not None]
     words += [f"-D{name}={_literal(value)}" for name, value in (defines or {}).items()]
-    words += options
+    words += _joined(options)
     for_launch = [word for word in words if word.partition("=")[0] in LAUNCH_OPTIONS]
     for_compiler = option_list(word for word in words if word not in for_launch)
     return Kernel(context, context.create("kernel", "compile", module, for_compiler), for_launch)

@@ -1,22 +1,27 @@
 import html
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+from ._errors import InputError, UsageError
 from ._library import Context, Handle, decode, option_list
 
 
-class Report:
-    """The figures of one call. Index it like the JSON that `npucc run --report` writes."""
+def profiled_like(kernel: Handle, launch: Handle, options: Sequence[str]) -> Handle:
+    words = option_list([*options, "--profile"])
+    return Context().create("launch", "launch_like", kernel, words, launch)
+
+
+class Report(Mapping[str, Any]):
+    """The figures of one call, keyed like the JSON that `npucc run --report` writes."""
 
     def __init__(
-        self, kernel: Handle, launch: Handle, options: Sequence[str], arguments: object
+        self, launch: Handle, arguments: object, twin: Callable[[], Handle] | None
     ) -> None:
-        self._kernel = kernel
         self._launch = launch
-        self._options = options
         self._arguments = arguments  # the launch points into them
+        self._twin = twin  # gives the same launch with --profile, not yet run
 
     def _text(self, launch: Handle, form: str) -> str:
         return decode(Context().fetch("report", launch, form.encode()))
@@ -29,6 +34,12 @@ class Report:
     def __getitem__(self, key: str) -> Any:
         return self.figures[key]
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.figures)
+
+    def __len__(self) -> int:
+        return len(self.figures)
+
     @property
     def time_us(self) -> float:
         """Simulated for an NPU, measured for the host."""
@@ -39,13 +50,19 @@ class Report:
         return self.figures.get("cycles")
 
     @cached_property
-    def _profiled(self) -> Handle:
-        """Profiling is slower, so it is a second run, made only when it is needed."""
-        context = Context()
-        options = option_list([*self._options, "--profile"])
-        launch = context.create("launch", "launch_like", self._kernel, options, self._launch)
-        context.call("run", launch)
+    def _second_run(self) -> Handle:
+        """Profiling is slower, so it is a run of its own, made only when it is needed."""
+        if not self._twin:
+            raise UsageError("a page or a trace needs an NPU target")
+        launch = self._twin()
+        Context().call("run", launch)
         return launch
+
+    @property
+    def _profiled(self) -> Handle:
+        if json.loads(self._text(self._second_run, "json"))["cycles"] != self.cycles:
+            raise InputError("an input has changed since the call, so it cannot be profiled")
+        return self._second_run
 
     def html(self) -> str:
         """The page that `npucc run --html` writes."""
