@@ -1,6 +1,6 @@
 # The back ends, and the plug-in that holds everything which needs LLVM.
 
-set(NPUCC_LLVM_CONFIG "" CACHE FILEPATH "The llvm-config of the LLVM to use (16 or later)")
+set(NPUCC_LLVM_CONFIG "" CACHE STRING "The llvm-config of the LLVM to use (16 or later)")
 
 function(npucc_check_llvm result candidate)
     execute_process(COMMAND "${candidate}" --version OUTPUT_VARIABLE version ERROR_QUIET)
@@ -23,8 +23,20 @@ else()
 endif()
 find_program(llvm_config ${llvm_search} VALIDATOR npucc_check_llvm NO_CACHE)
 if(NOT llvm_config)
-    message(FATAL_ERROR "npucc needs LLVM 16 or later, with its headers. On Debian or Ubuntu, "
-                        "install the package llvm-19-dev; elsewhere, pass "
+    set(given "${NPUCC_LLVM_CONFIG}")
+    if(NOT given)
+        set(given "${LLVM_DIR}")
+    endif()
+    set(cause "")
+    set(wanted 19)
+    if(given)
+        set(cause "'${given}' is missing, too old, or has no headers. ")
+    endif()
+    if(given MATCHES "llvm[-a-z]*-(1[6-9]|[2-9][0-9])")
+        set(wanted ${CMAKE_MATCH_1})
+    endif()
+    message(FATAL_ERROR "${cause}npucc needs LLVM 16 or later, with its headers. On Debian or "
+                        "Ubuntu, install the package llvm-${wanted}-dev; elsewhere, pass "
                         "-DNPUCC_LLVM_CONFIG=/path/to/llvm-config.")
 endif()
 foreach(question version includedir libdir prefix)

@@ -34,7 +34,7 @@ install(DIRECTORY ${root}/editors/vim/ DESTINATION ${data}/vim/vimfiles)
 install(DIRECTORY ${root}/editors/vscode ${root}/examples DESTINATION ${data}/npucc
         USE_SOURCE_PERMISSIONS REGEX "/(build|input|output|__pycache__)$" EXCLUDE)
 install(FILES ${root}/LICENSE TYPE DOC)
-install(FILES ${root}/README.md TYPE DOC OPTIONAL)
+install(FILES ${root}/README.md ${root}/CONTRIBUTING.md TYPE DOC OPTIONAL)
 install(DIRECTORY ${root}/docs TYPE DOC OPTIONAL)
 
 set(CPACK_GENERATOR DEB)

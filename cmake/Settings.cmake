@@ -31,6 +31,13 @@ if(NPUCC_FUZZ)
     add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
+find_package(OpenMP QUIET COMPONENTS C)
+if(NOT OpenMP_C_FOUND)
+    string(REGEX MATCH "^[0-9]+" compiler_major "${CMAKE_C_COMPILER_VERSION}")
+    message(FATAL_ERROR "${CMAKE_C_COMPILER} has no OpenMP. For clang, install the package "
+                        "libomp-${compiler_major}-dev.")
+endif()
+
 # A static library npucc_NAME of every C file under the current folder.
 function(npucc_component name)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS "*.c")

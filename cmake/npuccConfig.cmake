@@ -34,6 +34,6 @@ function(npucc_add_kernel target file)
     target_sources(${target} PRIVATE "${folder}/${name}.o" "${folder}/${name}.h")
     target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${folder}>")
     # Properties, unlike target_link_libraries, suit either of its signatures in the caller.
-    set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES -fopenmp m)
-    set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES -fopenmp m)
+    set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES gomp m)
+    set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES gomp m)
 endfunction()

@@ -1,5 +1,3 @@
-find_package(OpenMP REQUIRED COMPONENTS C)
-
 file(GLOB library_sources CONFIGURE_DEPENDS *.c)
 add_library(npucc_driver STATIC ${library_sources})
 target_compile_definitions(npucc_driver PRIVATE NPUCC_VERSION="${PROJECT_VERSION}")

@@ -143,7 +143,8 @@ void write_summary(const npucc_launch *launch, Text *out) {
     write_pipes(program, timing, out);
     write_memories(program->part->arch, timing, out);
     if (timing->bound) {
-        text_printf(out, "  bound    %s, at %.0f%% of its limit\n", timing->bound,
+        text_printf(out, "  bound    %s%s at %.0f%% of its limit\n", timing->bound,
+                    strcmp(timing->bound, "waiting") == 0 ? "; the busiest resource is" : ",",
                     100 * timing->bound_fraction);
     }
     if (timing->advice && timing->advice[0]) {

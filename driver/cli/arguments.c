@@ -217,6 +217,16 @@ static npucc_status apply(Command *command, const Option *option, const char *va
     return NPUCC_OK;
 }
 
+static const char *command_names(Arena *arena, unsigned kinds) {
+    Text names = {.arena = arena};
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (commands[i].kind & kinds) {
+            text_printf(&names, "%s`npucc %s`", names.length ? " and " : "", commands[i].name);
+        }
+    }
+    return text_string(&names);
+}
+
 /* Takes `--name value`, `--name=value`, and for a one-letter option `-Dvalue`. */
 static npucc_status parse_option(Command *command, char ***cursor) {
     const char *word = **cursor;
@@ -232,9 +242,8 @@ static npucc_status parse_option(Command *command, char ***cursor) {
         return unknown_option(command, name);
     }
     if (!(option->commands & command->kind)) {
-        return complain(command, NPUCC_BAD_USAGE,
-                        "%s is an option of `npucc %s`, not of `npucc %s`", option->name,
-                        commands[command_index(option->commands)].name,
+        return complain(command, NPUCC_BAD_USAGE, "%s is an option of %s, not of `npucc %s`",
+                        option->name, command_names(command->arena, option->commands),
                         commands[command_index(command->kind)].name);
     }
     if (value && !option->value_name) {

@@ -27,8 +27,8 @@ _npucc() {
     words=$(_npucc_values "$program" "$option")
     if [[ -z $words && $current == -* ]]; then
         words=$("$program" "$command" --help | awk '/^  -/ { sub(/=.*/, "", $1); print $1 }')
-    elif [[ -z $words && $COMP_CWORD == 1 && -n $current ]]; then
-        words="run test tune targets"
+    elif [[ -z $words && $COMP_CWORD == 1 ]]; then
+        words="run test tune targets $(compgen -G '*.tile')"
     fi
     # With no match, `-o default` offers file names.
     # shellcheck disable=SC2207 # no word has a space

@@ -76,6 +76,24 @@ def test_cmake_project_rebuilds_a_changed_kernel(prefix, examples, tmp_path):
     assert output(build / "native") == "y = 8 16 24\n"
 
 
+@pytest.mark.parametrize(
+    ("llvm_config", "expected"),
+    [("llvm-config-61", "llvm-61-dev"), ("/bin/true", "llvm-19-dev")],
+    ids=["missing", "unsuitable"],
+)
+def test_a_wrong_llvm_names_the_package(tmp_path, llvm_config, expected):
+    command = ["cmake", "-S", ROOT, "-B", tmp_path, f"-DNPUCC_LLVM_CONFIG={llvm_config}"]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert result.returncode != 0 and f"'{llvm_config}'" in result.stderr
+    assert expected in result.stderr
+
+
+@needs("llvm-config-19")
+def test_llvm_is_chosen_by_name(tmp_path):
+    chosen = "-DNPUCC_LLVM_CONFIG=llvm-config-19"
+    assert "Using LLVM 19" in output("cmake", "-S", ROOT, "-B", tmp_path, chosen)
+
+
 def test_golden_flow(examples, environment, tmp_path):
     text = output(examples / "golden-flow" / "run.sh", cwd=tmp_path, env=environment)
     assert "c matches output/golden.bin" in text and "0 of 81920 elements differ" in text

@@ -107,3 +107,11 @@ def test_the_page_draws_every_part_and_keeps_source_as_text(npucc, tmp_path):
     assert seen["zooms"] and seen["painted"] > 0.05
     assert min(seen["busy"], seen["buffers"], seen["points"]) >= 2
     assert "set_flag" in seen["added"]
+
+
+def test_advice_suits_the_bound(npucc):
+    few_tiles = npucc("run", EXAMPLES / "softmax.tile", "--set=M=64", "--set=N=1000").stdout
+    assert "waiting; the busiest resource is at" in few_tiles and "get no iteration" in few_tiles
+    sizes = [f"--set={name}=8192" for name in "MNK"]
+    in_l2 = npucc("run", EXAMPLES / "matmul.tile", *sizes, "--timing-only").stdout
+    assert "bound    L2" in in_l2 and "use larger tiles" in in_l2

@@ -113,7 +113,7 @@ static void put_memory(Text *out, const Program *program, const Timing *timing, 
     text_char(out, '{');
     put_text(out, "name", memory_name(memory));
     put_text(out, "kind", core_name(memory_core(memory)));
-    put_integer(out, "bytes", program->part->arch->memories[memory].bytes);
+    put_integer(out, "bytes", program->part->arch->memories[memory].usable_bytes);
     put_integer(out, "used", timing->memory_used[memory]);
     text_put(out, "\"buffers\":[");
     for (size_t i = 0; i < program->buffers.count; i++) {

@@ -93,7 +93,7 @@ static void set_mask(Model *model, CoreState *core, const Issue *issue) {
 static void run_on_scalar_pipe(Model *model, CoreState *core, const Issue *issue) {
     const Fields *f = &issue->fields;
     switch (issue->instr->opcode) {
-    case ISA_ITERATION: return;
+    case ISA_ITERATION: core->has_iterated = core->has_iterated || f->number.value >= 0; return;
     case ISA_LOAD_GM:
     case ISA_LOAD_UB: run_load(model, core, issue); break;
     case ISA_STORE_GM:

@@ -84,7 +84,7 @@ typedef struct CoreState {
     ScalarUnit unit;
     const LoadLog *log;
     size_t loads;
-    bool halted, runnable;
+    bool halted, runnable, has_iterated;
     /* An instruction that has been decoded and cannot yet be queued or carried out. */
     bool holds_job;
     Pipe held_pipe;

@@ -20,6 +20,7 @@ typedef struct Totals {
     int64_t busy[CORE_COUNT][PIPE_COUNT], work[PIPE_COUNT];
     int64_t most_work[PIPE_COUNT]; /* on any one core */
     double mean_end;
+    int iterating_blocks; /* that ran an iteration of a parallel loop */
 } Totals;
 
 static Totals add_up(const Model *model) {
@@ -39,6 +40,7 @@ static Totals add_up(const Model *model) {
         totals.end = int_max(totals.end, end);
         if (i % model->cores_per_block == 0) {
             totals.mean_end += (double)end / model->result->blocks;
+            totals.iterating_blocks += core->has_iterated;
         }
     }
     return totals;
@@ -66,7 +68,7 @@ static const char *memory_advice(const Model *model, Limit limit) {
     if (memory->read_bytes + memory->written_bytes < memory->bursts * L2_LINE_BYTES / 2) {
         return "bursts are short: make tiles wider along the last axis, to 512 bytes or more";
     }
-    if (memory->gm_read_bytes > 2 * memory->tensor_bytes) {
+    if (strcmp(limit.name, "GM") == 0 && memory->gm_read_bytes > 2 * memory->tensor_bytes) {
         return "data comes from GM again and again: order the tiles so that what they share stays "
                "in L2";
     }
@@ -112,6 +114,8 @@ static void judge(const Model *model, const Totals *totals) {
     result->advice = pipe_advice(model, totals, limit);
     if (2 * totals->launch > totals->end) {
         result->advice = "the launch takes over a third of the time: give each launch more to do";
+    } else if (totals->iterating_blocks > 0 && 2 * totals->iterating_blocks <= result->blocks) {
+        result->advice = "half of the cores or more get no iteration: use smaller tiles";
     } else if (limit.pipe != PIPE_ALL && totals->mean_end < 0.8 * (double)totals->end) {
         result->advice =
             "some cores finish early: choose tile sizes whose count is a multiple of the cores";
