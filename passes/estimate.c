@@ -51,6 +51,7 @@ struct Estimator {
     bool *product_sizes, *summed; /* by value id; a summed product stays in L0C */
     int64_t *all_numbers;         /* `numbers` for each guess at the dimensions */
     int guess_count;
+    bool *vector_sizes;    /* by value id */
     uint32_t *last_reader; /* by value id: an op's id */
     bool *row_by_row;      /* by value id, of loads */
     /* Of the statement in hand. */
@@ -439,16 +440,24 @@ bool estimate_feeds_product(const Estimator *estimator, const Value *tile_size) 
     return estimator->product_sizes[tile_size->id];
 }
 
+bool estimate_sizes_vector_tile(const Estimator *estimator, const Value *tile_size) {
+    return estimator->vector_sizes[tile_size->id];
+}
+
+static void mark_sizes(const Value *tile, bool *sizes) {
+    for (int axis = 0; value_is_tile(tile) && axis < tile->type.rank; axis++) {
+        const Op *extent = value_producer(tile->type.axes[axis], OP_EXTENT);
+        if (extent) {
+            sizes[op_operand(extent, 1)->id] = true;
+        }
+    }
+}
+
 static void mark_product(Estimator *e, const Op *op) {
     e->homes[op_result(op)->id] = MEMORY_L0C;
     for (size_t i = 0; i < 2; i++) {
         const Value *operand = op_operand(op, i);
-        for (int axis = 0; axis < 2; axis++) {
-            const Op *extent = value_producer(operand->type.axes[axis], OP_EXTENT);
-            if (extent) {
-                e->product_sizes[op_operand(extent, 1)->id] = true;
-            }
-        }
+        mark_sizes(operand, e->product_sizes);
         for (; value_producer(operand, OP_TRANSPOSE); operand = op_operand(operand->op, 0)) {
             e->homes[operand->id] = MEMORY_L1;
         }
@@ -516,6 +525,12 @@ Estimator *estimator_new(Pass *pass, const int64_t *sizes) {
             mark_product(e, op);
         } else if (op->kind == OP_ADD && value_is_tile(op_result(op))) {
             mark_sum(e, op);
+        }
+    }
+    e->vector_sizes = NEW_ARRAY(pass->scratch, bool, count);
+    FOR_EACH_NESTED_OP (op, pass->function->body) {
+        if (op->results.count && !e->homes[op_result(op)->id] && !op->body_count) {
+            mark_sizes(op_result(op), e->vector_sizes);
         }
     }
     return e;

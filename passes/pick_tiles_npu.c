@@ -14,6 +14,7 @@ enum { USUAL_STAGES = 2, DEEP_STAGES = 4 };
 typedef struct Choice {
     int64_t *size;
     int64_t smallest, largest;
+    bool for_vector; /* it sizes a tile in UB */
 } Choice;
 
 typedef struct Search {
@@ -91,7 +92,8 @@ static void add_choices(Pass *pass, Search *search, Op *op, int64_t *sizes, int6
             bool product = estimate_feeds_product(search->estimator, op_result(open));
             *size = product ? FRACTAL_ROWS : 1;
             VEC_PUSH(pass->scratch, &search->choices,
-                     (Choice){size, *size, product ? LARGEST_PRODUCT_SIZE : LARGEST_VECTOR_SIZE});
+                     (Choice){size, *size, product ? LARGEST_PRODUCT_SIZE : LARGEST_VECTOR_SIZE,
+                              estimate_sizes_vector_tile(search->estimator, op_result(open))});
         }
     }
     for (int i = 0; i < op->body_count; i++) {
@@ -110,6 +112,25 @@ static double search_with(Search *search, int slots, int64_t estimates) {
     search->best = estimate_cycles(search->estimator, search->statement, slots);
     search_sizes(search);
     return search->best;
+}
+
+/* Nothing fits with whole fractals, so the vector tiles beside a product must have fewer rows. */
+static void try_part_fractals(Search *search, int attempt, int64_t estimates) {
+    for (size_t i = 0; i < search->choices.count; i++) {
+        Choice *choice = &search->choices.items[i];
+        if (choice->for_vector) {
+            choice->smallest = 1;
+        }
+    }
+    if (search_with(search, USUAL_STAGES, estimates) >= 0) {
+        return;
+    }
+    for (size_t i = 0; i < search->choices.count; i++) {
+        Choice *choice = &search->choices.items[i];
+        if (choice->for_vector && choice->largest == LARGEST_PRODUCT_SIZE) {
+            *choice->size = int_max(FRACTAL_ROWS >> int_min(attempt, FRACTAL_ROWS), 1);
+        }
+    }
 }
 
 static void try_deeper_buffers(Pass *pass, Search *search, int64_t estimates) {
@@ -141,7 +162,9 @@ void pick_npu_tile_sizes(Pass *pass, int64_t *sizes, size_t count) {
         int64_t op_count = 0;
         add_choices(pass, &search, statement, sizes, &op_count);
         int64_t estimates = int_max(SEARCH_BUDGET / op_count, 64);
-        search_with(&search, USUAL_STAGES, estimates);
+        if (search_with(&search, USUAL_STAGES, estimates) < 0 && has_product(statement)) {
+            try_part_fractals(&search, pass->attempt, estimates);
+        }
         if (search.has_open_size && !search.has_stages && !pass->options->stages &&
             !has_product(statement)) {
             try_deeper_buffers(pass, &search, estimates);

@@ -2,6 +2,8 @@
 #include "passes/select/cube/cube.h"
 #include "support/numeric.h"
 
+enum { MOST_COLUMNS = 4095, COLUMNS_A_PART = 2048 };
+
 static Operands fixpipe_from(Selector *selector, Builder *b, const Value *sum) {
     const Type *type = &sum->type;
     return (Operands){
@@ -9,6 +11,23 @@ static Operands fixpipe_from(Selector *selector, Builder *b, const Value *sum) {
                     .m = type->axes[0],
                     .n = build_round_up(b, type->axes[1], FRACTAL_ROWS),
                     .src_rows = build_round_up(b, type->axes[0], accumulator_side(type))}};
+}
+
+/* A sum too wide for one instruction leaves some column groups at a time. */
+static void build_fixpipe(Builder *b, Opcode opcode, Elem to, const Value *sum, Operands fields) {
+    Builder at = *b;
+    if (padded_capacity(sum->type.axes[1], FRACTAL_ROWS) > MOST_COLUMNS) {
+        Value *first =
+            build_for(b, build_int(b, 0), fields.fixpipe.n, build_int(b, COLUMNS_A_PART), &at);
+        Value *skipped = build_mul(&at, first, fields.fixpipe.src_rows);
+        fields.fixpipe.src = build_offset(
+            &at, fields.fixpipe.src, build_with(&at, OP_MUL, skipped, elem_bytes(sum->type.elem)));
+        fields.fixpipe.dst =
+            build_offset(&at, fields.fixpipe.dst, build_with(&at, OP_MUL, first, elem_bytes(to)));
+        fields.fixpipe.n =
+            build_with(&at, OP_MIN, build_sub(&at, fields.fixpipe.n, first), COLUMNS_A_PART);
+    }
+    build_instr(&at, opcode, to, sum->type.elem, &fields);
 }
 
 /* Opens the bundle of a FixPipe that empties the accumulator. */
@@ -30,7 +49,7 @@ void select_store_l0c(Selector *selector, Builder *b, const Op *op) {
     fields.fixpipe.stream = build_int(b, op_attr(op, ATTR_STREAM));
     Builder inside = drain_bundle(selector, b, sum, &fields);
     select_atomic_mode(&inside, op, ATOMIC_ADD);
-    build_instr(&inside, ISA_FIX_GM, elem, sum->type.elem, &fields);
+    build_fixpipe(&inside, ISA_FIX_GM, elem, sum, fields);
     select_atomic_mode(&inside, op, ATOMIC_OFF);
 }
 
@@ -42,7 +61,7 @@ static void receive_directly(Selector *selector, Builder *b, const Op *op, Opera
     if (op_attr(op, ATTR_SHARED_ROWS)) {
         fields.fixpipe.m = build_round_up(&inside, fields.fixpipe.m, AIVS_PER_GROUP);
         fields.fixpipe.receiver = build_int(b, RECEIVER_BOTH);
-        build_instr(&inside, ISA_FIX_UB, to->elem, to->elem, &fields);
+        build_fixpipe(&inside, ISA_FIX_UB, to->elem, op_operand(op, 0), fields);
         return;
     }
     Value *last_mode = fields.fixpipe.unit_flag;
@@ -50,7 +69,7 @@ static void receive_directly(Selector *selector, Builder *b, const Op *op, Opera
         fields.fixpipe.unit_flag =
             last_mode && receiver == 0 ? build_int(b, UNIT_FLAG_KEEP) : last_mode;
         fields.fixpipe.receiver = build_int(b, receiver);
-        build_instr(&inside, ISA_FIX_UB, to->elem, to->elem, &fields);
+        build_fixpipe(&inside, ISA_FIX_UB, to->elem, op_operand(op, 0), fields);
     }
 }
 
@@ -63,7 +82,7 @@ static void receive_through_gm(Selector *selector, Builder *b, const Op *op, Ope
     fields.fixpipe.dst = ring;
     fields.fixpipe.dst_pitch = strides[0];
     Builder sender = drain_bundle(selector, b, sum, &fields);
-    build_instr(&sender, ISA_FIX_GM, to->elem, to->elem, &fields);
+    build_fixpipe(&sender, ISA_FIX_GM, to->elem, sum, fields);
 
     Builder vector = *b;
     vector.core = CORE_AIV;
