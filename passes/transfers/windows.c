@@ -115,25 +115,26 @@ static void merge_group(Pass *pass, const Group *group) {
     }
 }
 
-/* With `strided`, only those loads, into dense groups. */
-static Groups find_groups(Pass *pass, const bool *strided) {
+/* `marked` is by value id. Dense groups are of the marked loads, and the others of the rest. */
+static Groups find_groups(Pass *pass, const bool *marked, bool dense) {
     Function *function = pass->function;
     Ranges *ranges = ranges_of_function(pass->scratch, function);
     Map by_key = {.arena = pass->scratch};
     Groups groups = {0};
     FOR_EACH_NESTED_OP (op, function->body) {
         if (!is_input_load(function, op) || row_axis(op) < 0 ||
-            (strided && !strided[op_result(op)->id])) {
+            marked[op_result(op)->id] != dense) {
             continue;
         }
         int64_t offset = 0;
-        Text key = window_key(pass, ranges, op, strided != NULL, &offset);
+        Text key = window_key(pass, ranges, op, dense, &offset);
         Group *group = map_get(&by_key, key.bytes, key.length);
         int64_t reach = int_min(MAX_SHIFT, axis_capacity(*rows_of(&op_result(op)->type)) / 2);
+        reach *= dense ? op->steps[row_axis(op)] : 1;
         int64_t shift = group ? wrapping_sub(offset, group->origin) : 0;
         if (!group || shift < -reach || shift > reach) {
             group = NEW(pass->scratch, Group);
-            *group = (Group){.origin = offset, .dense = strided != NULL};
+            *group = (Group){.origin = offset, .dense = dense};
             shift = 0;
             map_put(&by_key, key.bytes, key.length, group);
             VEC_PUSH(pass->scratch, &groups, group);
@@ -147,7 +148,7 @@ static Groups find_groups(Pass *pass, const bool *strided) {
 
 static void merge_strided_operands(Pass *pass) {
     const bool *strided = find_strided_operands(pass);
-    Groups groups = strided ? find_groups(pass, strided) : (Groups){0};
+    Groups groups = strided ? find_groups(pass, strided, true) : (Groups){0};
     for (size_t i = 0; i < groups.count; i++) {
         if (load3d_wins(pass, groups.items[i])) {
             merge_group(pass, groups.items[i]);
@@ -169,7 +170,14 @@ bool merge_windows(Pass *pass) {
         function_resolve(function);
     }
     merge_strided_operands(pass);
-    Groups groups = find_groups(pass, NULL);
+    /* load3d reads a load itself, not a view of one. */
+    bool *picked_from = NEW_ARRAY(pass->scratch, bool, function->value_count);
+    FOR_EACH_NESTED_OP (op, function->body) {
+        if (op->kind == OP_PICK_ROWS) {
+            picked_from[op_operand(op, 0)->id] = true;
+        }
+    }
+    Groups groups = find_groups(pass, picked_from, false);
     for (size_t i = 0; i < groups.count; i++) {
         if (groups.items[i]->highest > groups.items[i]->lowest) {
             merge_group(pass, groups.items[i]);

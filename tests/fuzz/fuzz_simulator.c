@@ -55,7 +55,8 @@ static bool take_instr(Bytes *bytes, const Program *program, Core core, Instr *i
                         ? floor_mod(value, (int64_t)program->code[core].instrs.count + 1)
                         : 0;
         } else if (value < field->min || value > field->max) {
-            value = field->min + floor_mod(value, field->max - field->min + 1);
+            uint64_t choices = (uint64_t)field->max - (uint64_t)field->min + 1;
+            value = field->min + (int64_t)((uint64_t)value % choices);
         }
         instr->fields.at[i] = instr->opcode == ISA_ARG && i == 1 ? value % TENSORS : value;
     }

@@ -142,9 +142,10 @@ class Generator(Statements):
         rows, columns = shape = self.matrix_shape()
         elem = self.pick({"f16": 4, "bf16": 1, "f32": 1, "i8": 1})
         total = self.accumulator("i32" if elem == "i8" else "f32", shape)
-        tap = Index(self.fresh("j"), "3", 3)
-        with self.body(self.emit(f"for {tap.name} in 0..3")):
-            self.bind(tap, 3)
+        taps = self.choice((3, 3, 3, 2, 7))
+        tap = Index(self.fresh("j"), str(taps), taps)
+        with self.body(self.emit(f"for {tap.name} in 0..{taps}")):
+            self.bind(tap, taps)
             if rows.is_span and self.wants("strided convolution", 0.5):
                 inner = constant_axis(self.choice((2, 3, 4, 8, 16, 17, 32, 40)))
                 window = self.strided_window(elem, rows, inner, tap)
