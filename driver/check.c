@@ -36,7 +36,8 @@ typedef struct Checker {
 
 static Precision at_least(Precision precision, Roundoff rounding) {
     return (Precision){precision.last > rounding ? precision.last : rounding,
-                       precision.inner > rounding ? precision.inner : rounding};
+                       precision.inner > rounding ? precision.inner : rounding,
+                       precision.amplifier};
 }
 
 static bool same_shape(const Tensor *a, const Tensor *b) {
@@ -204,6 +205,16 @@ static void allow_for_tile_sizes(Checker *checker) {
     }
 }
 
+static void explain_amplifier(const Checker *checker, const Op *amplifier) {
+    Diagnostics *diags = &checker->context->diags;
+    if (amplifier) {
+        diags->source = checker->launch->kernel->source;
+        diag_note(diags, amplifier->loc,
+                  "%s; if that is the cause, --atol or --error-ratio allows it",
+                  amplifier_reason(amplifier));
+    }
+}
+
 static npucc_status give_verdicts(const Checker *checker) {
     npucc_status status = NPUCC_OK;
     for (size_t i = 0; i < checker->outputs.count; i++) {
@@ -217,6 +228,7 @@ static npucc_status give_verdicts(const Checker *checker) {
             report_mismatch(launch_param(checker->launch, output->index)->name, output->against,
                             &slot->tensor, &output->expected, &output->tolerance, comparison,
                             &checker->context->diags);
+            explain_amplifier(checker, output->precision.amplifier);
             status = NPUCC_MISMATCH;
         }
     }

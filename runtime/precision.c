@@ -20,11 +20,12 @@ static Roundoff coarser(Roundoff a, Roundoff b) {
 }
 
 static Precision join(Precision a, Precision b) {
-    return (Precision){coarser(a.last, b.last), coarser(a.inner, b.inner)};
+    return (Precision){coarser(a.last, b.last), coarser(a.inner, b.inner),
+                       a.amplifier ? a.amplifier : b.amplifier};
 }
 
 static Precision after_rounding(Precision operands, Roundoff rounding) {
-    return (Precision){rounding, coarser(operands.last, operands.inner)};
+    return (Precision){rounding, coarser(operands.last, operands.inner), operands.amplifier};
 }
 
 static Roundoff value_roundoff(const Value *value) {
@@ -36,11 +37,12 @@ static Roundoff value_roundoff(const Value *value) {
 
 static void flow(Analysis *analysis, const Value *into, Precision precision) {
     if (value_roundoff(into) == ROUNDOFF_NONE) {
-        return;
+        precision = (Precision){.amplifier = precision.amplifier};
     }
     Precision *known = &analysis->values[into->id];
     Precision joined = join(*known, precision);
-    analysis->changed |= joined.last != known->last || joined.inner != known->inner;
+    analysis->changed |= joined.last != known->last || joined.inner != known->inner ||
+                         joined.amplifier != known->amplifier;
     *known = joined;
 }
 
@@ -59,8 +61,35 @@ static Precision of_operands(const Analysis *analysis, const Op *op) {
     return all;
 }
 
+const char *amplifier_reason(const Op *amplifier) {
+    switch (amplifier->kind) {
+    case OP_CAST:
+    case OP_FLOOR:
+    case OP_CEIL:
+    case OP_ROUND: return "this makes an inexact value whole, so near a step it may go either way";
+    case OP_SIN:
+    case OP_COS: return "the error of a large inexact angle grows here";
+    case OP_SQRT:
+    case OP_RSQRT:
+    case OP_LOG: return "the error of an inexact value near 0 grows here";
+    case OP_STORE: return "these adds round to a narrow type each time, in no fixed order";
+    default: break;
+    }
+    return op_has_trait(amplifier, TRAIT_COMPARISON)
+               ? "this compares inexact values, so near a tie it may go either way"
+               : NULL;
+}
+
+static bool amplifies(const Op *op) {
+    return amplifier_reason(op) &&
+           (op->kind != OP_CAST || value_roundoff(op_result(op)) == ROUNDOFF_NONE);
+}
+
 static Precision of_result(const Op *op, Precision operands) {
     Roundoff rounding = value_roundoff(op_result(op));
+    if (operands.last != ROUNDOFF_NONE && amplifies(op)) {
+        operands.amplifier = op;
+    }
     switch (op->kind) {
     case OP_CAST:
         rounding = coarser(rounding, roundoff_of((Elem)op_attr(op, ATTR_TO)));
@@ -104,6 +133,9 @@ static void visit(Analysis *analysis, const Op *op) {
     } else if (op->kind == OP_STORE) {
         const Value *tensor = op_operand(op, 0);
         Precision stored = of_operands(analysis, op);
+        if (op_attr(op, ATTR_ATOMIC) && value_roundoff(tensor) > ROUNDOFF_F32) {
+            stored.amplifier = op;
+        }
         flow(analysis, tensor,
              op_attr(op, ATTR_ATOMIC) ? after_rounding(stored, value_roundoff(tensor)) : stored);
     } else if (op->results.count == 1 && op->body_count == 0) {

@@ -228,3 +228,16 @@ def test_tuning_prints_options_that_reproduce_its_best(npucc):
 def test_tuning_on_the_host(npucc):
     output = npucc("tune", SAXPY, "-march=host", "--trials=3").stdout
     assert "3 configurations timed by real runs" in output and "matches the reference" in output
+
+
+def test_a_mismatch_points_to_an_op_that_amplifies_rounding(npucc, tmp_path):
+    (tmp_path / "k.tile").write_text(
+        "kernel k(in x: f32[4], out y: i32[4], out z: i32[4]) {\n"
+        "    y[:] = i32(x[:] * 3 + 1);\n"
+        "    z[:] = i32(x[:]);\n"
+        "}\n"
+    )
+    np.save(tmp_path / "wrong.npy", np.full(4, 99, np.int32))
+    inexact = npucc("run", "k.tile", "--golden=y=wrong.npy", status=4).stderr
+    assert "k.tile:2:12: note: this makes an inexact value whole" in inexact
+    assert "inexact" not in npucc("run", "k.tile", "--golden=z=wrong.npy", status=4).stderr

@@ -7,8 +7,8 @@
 
 #include <cmocka.h>
 
-static const Precision exact = {ROUNDOFF_NONE, ROUNDOFF_NONE};
-static const Precision computed = {ROUNDOFF_F32, ROUNDOFF_F32};
+static const Precision exact = {.last = ROUNDOFF_NONE, .inner = ROUNDOFF_NONE};
+static const Precision computed = {.last = ROUNDOFF_F32, .inner = ROUNDOFF_F32};
 
 static Comparison compare_floats(Precision precision, const float *found, const float *expected,
                                  int64_t count) {
