@@ -136,12 +136,21 @@ static void build_patched(Builder *b, Value *position, Value **counts, const int
         build_add(b, left, build_by_count(b, OP_MOD, build_add(b, diagonal, row), columns));
 }
 
+/* `spread` makes a step the least of several values. */
+static int64_t longest_step(const Value *step) {
+    const Op *least = value_producer(step, OP_MIN);
+    if (least) {
+        return int_min(longest_step(op_operand(least, 0)), longest_step(op_operand(least, 1)));
+    }
+    return value_is_const(step) ? step->integer : INT64_MAX;
+}
+
 /* A power of two, so that it usually divides the grid. */
 static int64_t patch_side(const Distributor *d, const Op *op, size_t index) {
-    const Value *step = op_operand(op, 3 * index + 2);
+    int64_t step = longest_step(op_operand(op, 3 * index + 2));
     int64_t span = (int64_t)d->pass->options->part->l2_megabytes * PATCH_SPAN_PER_L2_MEGABYTE;
     int64_t side = 1;
-    while (side < MAX_PATCH_SIDE && value_is_const(step) && step->integer <= span / (2 * side)) {
+    while (side < MAX_PATCH_SIDE && step <= span / (2 * side)) {
         side *= 2;
     }
     return side;

@@ -5,6 +5,8 @@
 
 #include "passes/pass.h"
 
+enum { MAX_OPEN_INDICES = 16 }; /* that `open` records */
+
 void pick_host_tile_sizes(Pass *pass, int64_t *sizes, size_t count);
 void pick_npu_tile_sizes(Pass *pass, int64_t *sizes, size_t count);
 
