@@ -150,6 +150,23 @@ def test_element_wise_in_registers(in_ub, name, operands, kind, formula):
     check(found, expect(formula, a, b, d, 301), ulps=name in ("exp", "ln"))
 
 
+@pytest.mark.parametrize("target", ["220x", "351x"])
+def test_a_repeated_instruction_sees_each_new_scalar(in_ub, target):
+    a = rng.integers(-8, 8, 128).astype(np.float32)
+    add = [f"vaxpy.f32 {D}, {A}, r5, repeat=2"]
+    if target == "351x":
+        add = function(
+            "vf_loop 2",
+            f"vf_load.f32 v0, {A}, step0=256",
+            f"vf_load.f32 v1, {D}, step0=256",
+            "vf_axpy.f32 v1, v0, r5",
+            f"vf_store.f32 {D}, v1, step0=256",
+            "vf_next",
+        )
+    lines = ["again:", "shr r6, r4, 1", "itof r5, r6", *add, DRAIN, "add r4, r4, 1"]
+    check(in_ub(target, [*lines, "blt r4, 8, again"], a), a * (0 + 0 + 1 + 1 + 2 + 2 + 3 + 3))
+
+
 def in_one_register(kind, *lines):
     loads = [f"vf_load.{kind} v0, {A}", f"vf_load.{kind} v1, {B}"]
     return function(*loads, *lines, f"vf_store.{kind} {D}, v2")

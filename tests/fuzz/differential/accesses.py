@@ -40,6 +40,9 @@ def element(tensor: Tensor, texts: Sequence[str], shape: Shape, bound: float) ->
 
 
 class Accesses(Scope):
+    # Such a range belongs to the iterations, so it would race with their stores.
+    in_later_parallel_range = False
+
     def new_tensor(self, role: str, elem: str) -> Tensor:
         prefix = {"in": "x", "out": "y", "inout": "z", "workspace": "w"}[role]
         tensor = Tensor(self.fresh(prefix), role, elem, [], [], is_defined=role.startswith("in"))
@@ -89,6 +92,8 @@ class Accesses(Scope):
 
     def load(self, elem: str, shape: Shape) -> Expr:
         inputs = [each for each in self.program.tensors if each.is_defined and each.elem == elem]
+        if self.in_later_parallel_range:
+            inputs = [each for each in inputs if each.role == "in"]
         if inputs and self.wants("reload", 0.3):
             again = self.load_again(self.recent(inputs), shape)
             if again:

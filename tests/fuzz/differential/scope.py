@@ -150,7 +150,7 @@ class Scope:
         return tuple(reversed(axes))
 
     def room_beside(self, shape: Shape) -> int:
-        return max(2 * self.room() // math.prod(axis.most for axis in shape), 2)
+        return max(2 * self.room() // math.prod(max(axis.most, 1) for axis in shape), 2)
 
     def narrowed(self, shape: Shape) -> Shape:
         """A shape that broadcasts to this one."""

@@ -252,7 +252,9 @@ class Statements(Expressions):
             clauses: list[str] = []
             parts = []
             for is_span in spans:
+                self.in_later_parallel_range = is_parallel and bool(clauses)
                 clause, part, trips = self.loop_range(is_span, bool(clauses))
+                self.in_later_parallel_range = False
                 if is_parallel:
                     part = replace(part, within=part.name)
                 clauses.append(clause)
