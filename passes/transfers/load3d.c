@@ -28,7 +28,7 @@ static bool takes_whole_rows(Pass *pass, Ranges *ranges, Op *load) {
 
 static bool is_strided(const Function *function, const Op *load) {
     int64_t step = is_input_load(function, load) ? load->steps[row_axis(load)] : 0;
-    return step > 1 && step <= MAX_WINDOW_STRIDE &&
+    return load->block->parent && step > 1 && step <= MAX_WINDOW_STRIDE &&
            axis_capacity(op_result(load)->type.axes[0]) > 1;
 }
 
@@ -47,6 +47,16 @@ bool *find_strided_operands(Pass *pass) {
             found = NEW_ARRAY(pass->scratch, bool, function->value_count);
         }
         found[op_result(load)->id] = takes_whole_rows(pass, ranges, load);
+    }
+    return found;
+}
+
+bool *find_picked_from(const Pass *pass) {
+    bool *found = NEW_ARRAY(pass->scratch, bool, pass->function->value_count);
+    FOR_EACH_NESTED_OP (op, pass->function->body) {
+        if (op->kind == OP_PICK_ROWS) {
+            found[op_operand(op, 0)->id] = true;
+        }
     }
     return found;
 }

@@ -32,6 +32,7 @@ typedef struct Hoister {
     Pass *pass;
     Ranges *ranges;
     bool *for_vector; /* by value id: something other than a product reads it */
+    const bool *picked_from;
 } Hoister;
 
 static bool defined_outside(const Function *function, const Value *value, const Block *body) {
@@ -61,6 +62,9 @@ static bool can_hoist(Hoister *h, Op *loop, const Op *op) {
         return false;
     }
     const Value *tile = op_result(op);
+    if (h->picked_from[tile->id] && !loop->block->parent) {
+        return false;
+    }
     const MemoryInfo *memories = h->pass->arch->memories;
     int64_t room = h->for_vector[tile->id] ? memories[MEMORY_UB].usable_bytes / UB_SHARE
                                            : memories[MEMORY_L1].usable_bytes / L1_SHARE;
@@ -100,7 +104,7 @@ static void hoist_from_loops(Hoister *h, Block *block) {
 static void hoist_invariants(Pass *pass) {
     Function *function = pass->function;
     Hoister h = {pass, ranges_of_function(pass->scratch, function),
-                 NEW_ARRAY(pass->scratch, bool, function->value_count)};
+                 NEW_ARRAY(pass->scratch, bool, function->value_count), find_picked_from(pass)};
     FOR_EACH_NESTED_OP (op, function->body) {
         for (size_t i = 0;
              op->kind != OP_MATMUL && op->kind != OP_TRANSPOSE && i < op->operands.count; i++) {

@@ -35,6 +35,9 @@ bool merge_windows(Pass *pass);
 /* load3d.c */
 /* By value id: the loads that load3d could serve. NULL if there are none. */
 bool *find_strided_operands(Pass *pass);
+/* By value id: the loads that load3d reads. Each must stay a load until it is placed: it may not
+ * become a view, nor stand at the top level, from where it could pass through a workspace. */
+bool *find_picked_from(const Pass *pass);
 bool load3d_wins(const Pass *pass, const Group *group);
 
 #endif

@@ -170,14 +170,7 @@ bool merge_windows(Pass *pass) {
         function_resolve(function);
     }
     merge_strided_operands(pass);
-    /* load3d reads a load itself, not a view of one. */
-    bool *picked_from = NEW_ARRAY(pass->scratch, bool, function->value_count);
-    FOR_EACH_NESTED_OP (op, function->body) {
-        if (op->kind == OP_PICK_ROWS) {
-            picked_from[op_operand(op, 0)->id] = true;
-        }
-    }
-    Groups groups = find_groups(pass, picked_from, false);
+    Groups groups = find_groups(pass, find_picked_from(pass), false);
     for (size_t i = 0; i < groups.count; i++) {
         if (groups.items[i]->highest > groups.items[i]->lowest) {
             merge_group(pass, groups.items[i]);
