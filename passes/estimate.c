@@ -56,6 +56,7 @@ struct Estimator {
     bool *row_by_row;      /* by value id, of loads */
     /* Of the statement in hand. */
     int slots;
+    bool alternates_cores, cube_bound;
     double live_bytes; /* of temporaries */
     double bytes[MEMORY_COUNT], temporary_bytes, passing_bytes;
     double largest_sum;
@@ -331,6 +332,7 @@ static void add_loop(Estimator *e, const Op *op, Work *work) {
     }
     if (innermost && each.busy[UNIT_CUBE] > 0 && each.busy[UNIT_VECTOR] > 0) {
         /* Skewed stages fill and drain each time that the loop runs. */
+        e->alternates_cores = true;
         work->exposed += each.ends;
         each.ends = 0;
     }
@@ -390,6 +392,7 @@ static double estimate_once(Estimator *e, const Op *statement) {
     e->temporary_bytes = e->live_bytes = 0;
     e->passing_bytes = 0;
     e->first_bytes = 0;
+    e->alternates_cores = false;
     e->largest_sum = 0;
     e->loop_bytes = 0;
     e->vector_share = has_product(statement) ? 1.0 / AIVS_PER_GROUP : 1;
@@ -416,6 +419,7 @@ static double estimate_once(Estimator *e, const Op *statement) {
     work.shared_bytes -= fmin(work.stored_bytes, (double)((int64_t)part->l2_megabytes << 20));
     double shared =
         work.shared_bytes / (e->vector_share < 1 ? costs_l2_rate(part) : costs_gm_rate(part));
+    e->cube_bound = !e->alternates_cores && work.busy[UNIT_CUBE] >= fmax(slowest(&work), shared);
     const double second_limit = 0.1; /* the nearer it comes, the more often it is the first */
     return fmax(slowest(&work), shared) + second_limit * fmin(slowest(&work), shared) +
            work.exposed + work.ends;
@@ -434,6 +438,10 @@ double estimate_cycles(Estimator *e, const Op *statement, int slots) {
         product *= pow(cycles + e->costs->launch, e->guess_count > 1 ? guess_weights[guess] : 1);
     }
     return product;
+}
+
+bool estimate_is_cube_bound(const Estimator *estimator) {
+    return estimator->cube_bound;
 }
 
 bool estimate_feeds_product(const Estimator *estimator, const Value *tile_size) {

@@ -17,5 +17,7 @@ bool has_product(const Op *statement);
  * transfer of an innermost loop; negative if it is unlikely to fit. Each failed attempt at
  * compiling leaves less room. */
 double estimate_cycles(Estimator *estimator, const Op *statement, int slots);
+/* Of the latest statement: whether the Cube limits it, and has its innermost loops to itself. */
+bool estimate_is_cube_bound(const Estimator *estimator);
 
 #endif

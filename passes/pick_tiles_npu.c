@@ -8,7 +8,8 @@
 enum { LARGEST_VECTOR_SIZE = 32768, LARGEST_PRODUCT_SIZE = 512, MAX_ROUNDS = 3 };
 /* Ops that one statement's search may estimate in all, which keeps it to a few milliseconds. */
 enum { SEARCH_BUDGET = 150000 };
-enum { USUAL_STAGES = 2, DEEP_STAGES = 4 };
+enum { USUAL_STAGES = 2, PRODUCT_STAGES = 3, DEEP_STAGES = 4 };
+#define WORTH_A_THIRD_SLOT 1.01
 #define WORTH_DEEPENING 0.97
 
 typedef struct Choice {
@@ -155,6 +156,34 @@ static void try_deeper_buffers(Pass *pass, Search *search, int64_t estimates) {
                 DEEP_STAGES);
 }
 
+/* A Cube that is the limit stalls whenever a load is late, as those that miss L2 are. A third slot
+ * covers them, at the price of a shorter step in the innermost loop. */
+static void try_third_slot(Pass *pass, Search *search, int64_t *sizes) {
+    Op *loop = VEC_LAST(&search->loops);
+    const Op *open =
+        loop->kind == OP_FOR ? value_producer(op_operand(loop, 2), OP_TILE_SIZE) : NULL;
+    if (!open || search->best < 0) {
+        return;
+    }
+    int64_t *size = &sizes[op_attr(open, ATTR_ID)];
+    bool may_halve = search->choices.count && VEC_LAST(&search->choices).size == size &&
+                     *size % (2 * FRACTAL_ROWS) == 0;
+    int64_t usual = *size;
+    for (int halved = 0; halved <= may_halve; halved++) {
+        *size = usual >> halved;
+        double cycles = estimate_cycles(search->estimator, search->statement, PRODUCT_STAGES);
+        if (cycles >= 0 && cycles <= WORTH_A_THIRD_SLOT * search->best &&
+            estimate_is_cube_bound(search->estimator)) {
+            op_set_attr(pass->function, loop, ATTR_STAGES, PRODUCT_STAGES);
+            diag_remark(pass->diags, loop->loc,
+                        "operands get %d slots, so that the Cube does not wait for a late load",
+                        PRODUCT_STAGES);
+            return;
+        }
+    }
+    *size = usual;
+}
+
 void pick_npu_tile_sizes(Pass *pass, int64_t *sizes, size_t count) {
     Estimator *estimator = estimator_new(pass, sizes);
     FOR_EACH_OP (statement, pass->function->body) {
@@ -165,9 +194,12 @@ void pick_npu_tile_sizes(Pass *pass, int64_t *sizes, size_t count) {
         if (search_with(&search, USUAL_STAGES, estimates) < 0 && has_product(statement)) {
             try_part_fractals(&search, pass->attempt, estimates);
         }
-        if (search.has_open_size && !search.has_stages && !pass->options->stages &&
-            !has_product(statement)) {
-            try_deeper_buffers(pass, &search, estimates);
+        if (search.has_open_size && !search.has_stages && !pass->options->stages) {
+            if (has_product(statement)) {
+                try_third_slot(pass, &search, sizes);
+            } else {
+                try_deeper_buffers(pass, &search, estimates);
+            }
         }
         estimate_cycles(estimator, statement, USUAL_STAGES); /* later statements use its scalars */
     }
