@@ -488,7 +488,11 @@ static void mark_sum(Estimator *e, const Op *add) {
         e->homes[sum->id] = MEMORY_L0C;
         e->homes[sum->op->results.items[sum->index - 1]->id] = MEMORY_L0C;
     }
-    e->homes[sum->id] = value_producer(sum, OP_BROADCAST) ? MEMORY_L0C : e->homes[sum->id];
+    const Op *fill = value_producer(sum, OP_BROADCAST);
+    const Value *start = fill ? op_operand(fill, 0) : NULL;
+    if (start && value_is_const(start) && start->integer == 0 && start->real == 0) {
+        e->homes[sum->id] = MEMORY_L0C;
+    }
 }
 
 static void assume_parameters(Estimator *e) {

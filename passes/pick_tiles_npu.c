@@ -8,6 +8,8 @@
 enum { LARGEST_VECTOR_SIZE = 32768, LARGEST_PRODUCT_SIZE = 512, MAX_ROUNDS = 3 };
 /* Ops that one statement's search may estimate in all, which keeps it to a few milliseconds. */
 enum { SEARCH_BUDGET = 150000 };
+/* After so many overflows, the estimate is wrong about which tiles the Vector unit holds. */
+enum { DOUBTING_ATTEMPT = 6 };
 enum { USUAL_STAGES = 2, PRODUCT_STAGES = 3, DEEP_STAGES = 4 };
 #define WORTH_A_THIRD_SLOT 1.01
 #define WORTH_DEEPENING 0.97
@@ -119,6 +121,7 @@ static double search_with(Search *search, int slots, int64_t estimates) {
 static void try_part_fractals(Search *search, int attempt, int64_t estimates) {
     for (size_t i = 0; i < search->choices.count; i++) {
         Choice *choice = &search->choices.items[i];
+        choice->for_vector = choice->for_vector || attempt >= DOUBTING_ATTEMPT;
         if (choice->for_vector) {
             choice->smallest = 1;
         }
