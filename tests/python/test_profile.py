@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -92,8 +93,10 @@ def test_the_page_draws_every_part_and_keeps_source_as_text(npucc, tmp_path):
         }).replace(/[<>&]/g, (c) => `\\\\u00${c.charCodeAt(0).toString(16)}`);
     </script>"""
     (tmp_path / "probe.html").write_text(page.replace("</body>", probe + "</body>"))
-    # The sandbox is not available to root, as in a container.
-    browser = ["chromium", "--headless", "--no-sandbox", f"--user-data-dir={tmp_path}/profile"]
+    browser = ["chromium", "--headless", "--disable-gpu", f"--user-data-dir={tmp_path}/profile"]
+    browser += ["--no-first-run", "--disable-background-networking", "--disable-component-update"]
+    if os.geteuid() == 0:
+        browser.append("--no-sandbox")  # Chromium will not start as root otherwise
     dom = subprocess.run(
         [*browser, "--dump-dom", (tmp_path / "probe.html").as_uri()],
         capture_output=True,
