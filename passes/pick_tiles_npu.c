@@ -1,7 +1,7 @@
 /* Tile sizes for an NPU: the ones with the least estimated time among those that fit. Each
  * top-level statement is searched apart, two sizes at a time, until no pair improves. A vector
  * statement is searched again with deeper buffers, which let shorter tiles hide the latency. */
-#include "passes/estimate.h"
+#include "passes/estimate/estimate.h"
 #include "passes/pick_tiles.h"
 #include "support/numeric.h"
 

@@ -5,7 +5,7 @@
  * Guarantees: the same results. A span is shortened only if nothing can tell where its tiles begin
  *             and end. Capacities stay as they are; the loop's step becomes a run-time value.
  * Fails:      never. */
-#include "passes/estimate.h"
+#include "passes/estimate/estimate.h"
 #include "passes/pick_tiles.h"
 #include "support/numeric.h"
 

@@ -1,7 +1,7 @@
 /* A quick estimate of the time that the front end's IR will take on an NPU, from the cost table. It
  * ranks tile sizes; the simulator is what predicts time. */
-#ifndef NPUCC_PASSES_ESTIMATE_H
-#define NPUCC_PASSES_ESTIMATE_H
+#ifndef NPUCC_PASSES_ESTIMATE_ESTIMATE_H
+#define NPUCC_PASSES_ESTIMATE_ESTIMATE_H
 
 #include "passes/pass.h"
 
