@@ -316,9 +316,14 @@ int hazard_distance(const Planner *planner, const Level *level, const Access *so
     int distance = NO_HAZARD;
     if (source->space >= MEMORY_COUNT) {
         distance = tensor_distance(planner, level, source, sink, peer);
-    } else if (!(peer && source->place == sink->place && source->writes && sink->writes)) {
-        /* The two AIVs write parts of their own of any one buffer. */
+    } else {
         distance = buffer_distance(level, source, sink);
+        /* The two AIVs write parts of their own of any one buffer, but when its slot is used again
+         * a shorter tile may be divided at another row. */
+        if (distance == 0 && peer && source->place == sink->place && source->writes &&
+            sink->writes) {
+            distance = NO_HAZARD;
+        }
     }
     return distance == 0 || level->repeats ? distance : NO_HAZARD;
 }
