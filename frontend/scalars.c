@@ -1,37 +1,11 @@
 /* Operations on scalars whose kinds have been checked. Constants fold. An integer or a bool also
  * gets its polynomial; a result that is not one becomes an atom, the same for the same operands. */
 #include "frontend/lower.h"
+#include "ir/maths.h"
 #include "support/numeric.h"
 #include "support/rounding.h"
 
 #include <math.h>
-
-static double fold_maths(OpKind op, double x) {
-    switch (op) {
-    case OP_NEG: return -x;
-    case OP_ABS: return fabs(x);
-    case OP_EXP: return exp(x);
-    case OP_LOG: return log(x);
-    case OP_SQRT: return sqrt(x);
-    case OP_RSQRT: return 1 / sqrt(x);
-    case OP_TANH: return tanh(x);
-    case OP_SIGMOID: return 1 / (1 + exp(-x));
-    case OP_ERF: return erf(x);
-    case OP_SIN: return sin(x);
-    case OP_COS: return cos(x);
-    case OP_FLOOR: return floor(x);
-    case OP_CEIL: return ceil(x);
-    default: return nearbyint(x);
-    }
-}
-
-static float float_mod(float x, float y) {
-    float rest = fmodf(x, y);
-    if (rest == 0) {
-        return copysignf(0, y);
-    }
-    return (rest < 0) != (y < 0) ? rest + y : rest;
-}
 
 static Value *fold_floats(Function *function, OpKind op, float x, float y) {
     switch (op) {
@@ -40,15 +14,17 @@ static Value *fold_floats(Function *function, OpKind op, float x, float y) {
     case OP_MUL: return const_float(function, x * y);
     case OP_DIV: return const_float(function, x / y);
     case OP_MOD: return const_float(function, float_mod(x, y));
-    case OP_MIN: return const_float(function, x < y || isnan(x) ? x : y);
-    case OP_MAX: return const_float(function, x > y || isnan(x) ? x : y);
+    case OP_MIN: return const_float(function, float_min(x, y));
+    case OP_MAX: return const_float(function, float_max(x, y));
+    case OP_NEG: return const_float(function, -x);
+    case OP_ABS: return const_float(function, fabsf(x));
     case OP_EQ: return const_bool(function, x == y);
     case OP_NE: return const_bool(function, x != y);
     case OP_LT: return const_bool(function, x < y);
     case OP_LE: return const_bool(function, x <= y);
     case OP_GT: return const_bool(function, x > y);
     case OP_GE: return const_bool(function, x >= y);
-    default: return const_float(function, (float)fold_maths(op, x));
+    default: return const_float(function, (float)maths_value(op, x));
     }
 }
 

@@ -190,7 +190,6 @@ Op *op_walk_next(const Block *root, const Op *op);
 /* By value id: uses as an operand or as an axis. */
 uint32_t *function_count_uses(const Function *function, Arena *arena);
 
-// NOLINTBEGIN(bugprone-macro-parentheses): `op` is a declared name.
 /* Ops lie in their arena roughly in order, each followed by its operands and results. A walk over
  * IR too large for the caches is faster if it asks for what lies a little further on. */
 static inline Op *op_visited(Op *op) {
@@ -202,6 +201,7 @@ static inline Op *op_visited(Op *op) {
     return op;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `op` is a declared name.
 #define FOR_EACH_OP(op, block) for (Op *op = (block)->first; op; op = op_visited(op->next))
 /* The body may remove or move `op`. */
 #define FOR_EACH_OP_SAFE(op, block)                                                                \

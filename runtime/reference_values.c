@@ -1,5 +1,6 @@
 #include "runtime/reference_values.h"
 
+#include "ir/maths.h"
 #include "support/numeric.h"
 #include "support/rounding.h"
 
@@ -177,20 +178,12 @@ void array_matmul(Array *result, const Array *a, const Array *b) {
     }
 }
 
-static float real_min(float a, float b) {
-    return a < b || isnan(a) ? a : b;
-}
-
-static float real_max(float a, float b) {
-    return a > b || isnan(a) ? a : b;
-}
-
 /* Sums are taken in double, so that the answer favours no target's order of adding. */
 static float reduce_reals(OpKind kind, const float *values, int64_t count, int64_t stride) {
     if (kind == OP_REDUCE_MAX || kind == OP_REDUCE_MIN) {
         float best = kind == OP_REDUCE_MAX ? -INFINITY : INFINITY;
         for (int64_t i = 0; i < count; i++) {
-            best = (kind == OP_REDUCE_MAX ? real_max : real_min)(best, values[i * stride]);
+            best = (kind == OP_REDUCE_MAX ? float_max : float_min)(best, values[i * stride]);
         }
         return best;
     }
@@ -258,44 +251,18 @@ void array_convert(Array *result, const Array *operand, Elem elem) {
                                : int_max(int_min(operand->integers[i], highest), -highest - 1))
 }
 
-static float real_mod(float a, float b) {
-    float rest = fmodf(a, b);
-    if (rest == 0) {
-        return copysignf(0, b);
-    }
-    return (rest < 0) != (b < 0) ? rest + b : rest;
-}
-
-/* In double, so that the result is the true one, rounded once. */
-static double maths(OpKind kind, double x) {
-    switch (kind) {
-    case OP_EXP: return exp(x);
-    case OP_LOG: return log(x);
-    case OP_SQRT: return sqrt(x);
-    case OP_RSQRT: return 1 / sqrt(x);
-    case OP_TANH: return tanh(x);
-    case OP_SIGMOID: return 1 / (1 + exp(-x));
-    case OP_ERF: return erf(x);
-    case OP_SIN: return sin(x);
-    case OP_COS: return cos(x);
-    case OP_FLOOR: return floor(x);
-    case OP_CEIL: return ceil(x);
-    default: return nearbyint(x);
-    }
-}
-
 static float real_op(OpKind kind, float a, float b) {
     switch (kind) {
     case OP_ADD: return a + b;
     case OP_SUB: return a - b;
     case OP_MUL: return a * b;
     case OP_DIV: return a / b;
-    case OP_MOD: return real_mod(a, b);
-    case OP_MIN: return real_min(a, b);
-    case OP_MAX: return real_max(a, b);
+    case OP_MOD: return float_mod(a, b);
+    case OP_MIN: return float_min(a, b);
+    case OP_MAX: return float_max(a, b);
     case OP_NEG: return -a;
     case OP_ABS: return fabsf(a);
-    default: return (float)maths(kind, a);
+    default: return (float)maths_value(kind, a);
     }
 }
 

@@ -1,7 +1,8 @@
-/* Integer arithmetic as the language defines it, and bit-accurate f16 and bf16. */
+/* Scalar arithmetic as the language defines it, and bit-accurate f16 and bf16. */
 #ifndef NPUCC_SUPPORT_NUMERIC_H
 #define NPUCC_SUPPORT_NUMERIC_H
 
+#include <math.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -44,6 +45,24 @@ static inline int64_t ceil_div(int64_t a, int64_t b) {
 
 static inline int64_t round_up(int64_t value, int64_t unit) {
     return ceil_div(value, unit) * unit;
+}
+
+/* As floor_mod: the remainder, even a zero, takes the divisor's sign. */
+static inline float float_mod(float a, float b) {
+    float rest = fmodf(a, b);
+    if (rest == 0) {
+        return copysignf(0, b);
+    }
+    return (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+/* Unlike fminf and fmaxf, these give NaN if either operand is. */
+static inline float float_min(float a, float b) {
+    return a < b || isnan(a) ? a : b;
+}
+
+static inline float float_max(float a, float b) {
+    return a > b || isnan(a) ? a : b;
 }
 
 static inline uint32_t float_bits(float value) {

@@ -1,6 +1,7 @@
 /* Folds of scalar ops and address arithmetic. */
 #include "passes/simplify/simplify.h"
 
+#include "ir/maths.h"
 #include "support/numeric.h"
 
 #include <math.h>
@@ -196,6 +197,10 @@ static Value *fold_cast(Function *function, const Value *from, Elem to) {
 /* A double holds the sum, difference, product, quotient and root of floats closely enough that
  * rounding it gives the float result. */
 static bool evaluate_real(OpKind kind, double x, double y, double *result) {
+    if (op_info(kind)->traits & TRAIT_MATHS) {
+        *result = maths_value(kind, x);
+        return true;
+    }
     switch (kind) {
     case OP_ADD: *result = x + y; return true;
     case OP_SUB: *result = x - y; return true;
@@ -205,18 +210,6 @@ static bool evaluate_real(OpKind kind, double x, double y, double *result) {
     case OP_MAX: *result = x > y ? x : y; return x < y || x > y;
     case OP_NEG: *result = -x; return true;
     case OP_ABS: *result = fabs(x); return true;
-    case OP_EXP: *result = exp(x); return true;
-    case OP_LOG: *result = log(x); return true;
-    case OP_SQRT: *result = sqrt(x); return true;
-    case OP_RSQRT: *result = 1 / sqrt(x); return true;
-    case OP_TANH: *result = tanh(x); return true;
-    case OP_SIGMOID: *result = 1 / (1 + exp(-x)); return true;
-    case OP_ERF: *result = erf(x); return true;
-    case OP_SIN: *result = sin(x); return true;
-    case OP_COS: *result = cos(x); return true;
-    case OP_FLOOR: *result = floor(x); return true;
-    case OP_CEIL: *result = ceil(x); return true;
-    case OP_ROUND: *result = nearbyint(x); return true;
     case OP_EQ: *result = x == y; return true;
     case OP_NE: *result = x != y; return true;
     case OP_LT: *result = x < y; return true;

@@ -37,14 +37,6 @@ static uint32_t unknown_fields(const ScalarUnit *unit, const Instr *instr) {
     return unknown;
 }
 
-static float float_modulo(float a, float b) {
-    float rest = fmodf(a, b);
-    if (rest == 0) {
-        return copysignf(0, b);
-    }
-    return (rest < 0) != (b < 0) ? rest + b : rest;
-}
-
 static int64_t convert_float(float value, Elem to) {
     switch (to) {
     case ELEM_F16: return float_bits(f16_to_float(f16_from_float(value)));
@@ -62,9 +54,9 @@ static int64_t float_result(const Instr *instr, int64_t a_bits, int64_t b_bits) 
     case ISA_FSUB: return float_bits(a - b);
     case ISA_FMUL: return float_bits(a * b);
     case ISA_FDIV: return float_bits(a / b);
-    case ISA_FMOD: return float_bits(float_modulo(a, b));
-    case ISA_FMIN: return float_bits(a < b || isnan(a) ? a : b);
-    case ISA_FMAX: return float_bits(a > b || isnan(a) ? a : b);
+    case ISA_FMOD: return float_bits(float_mod(a, b));
+    case ISA_FMIN: return float_bits(float_min(a, b));
+    case ISA_FMAX: return float_bits(float_max(a, b));
     case ISA_FEQ: return a == b;
     case ISA_FNE: return a != b;
     case ISA_FLT: return a < b;
