@@ -19,12 +19,8 @@ Value *plan_accessed(const Op *access) {
     return access->kind == OP_LOAD ? op_result(access) : VEC_LAST(&access->operands);
 }
 
-static bool gives_tile(const Op *op) {
-    return !op->body_count && op->results.count == 1 && value_is_tile(op_result(op));
-}
-
 static bool is_lazy(const Plan *plan, const Op *op) {
-    return gives_tile(op) && !plan_tile(plan, op_result(op))->stored;
+    return plan_gives_tile(op) && !plan_tile(plan, op_result(op))->stored;
 }
 
 static bool is_free_cast(const Op *op) {
@@ -128,7 +124,7 @@ static void choose_by_cost(const Plan *plan, const Op *op) {
         store_all(plan, &op->results);
         store_all(plan, &op->bodies[0]->arguments);
     }
-    if (!gives_tile(op)) {
+    if (!plan_gives_tile(op)) {
         return;
     }
     Tile *tile = plan_tile(plan, op_result(op));

@@ -125,6 +125,8 @@ static inline Tile *plan_tile(const Plan *plan, const Value *value) {
 
 /* The last axis whose length is not the constant 1, or -1. */
 int plan_vector_axis(const Type *type);
+/* Computes a tile itself, unlike a loop or an `if`, which only passes one on. */
+bool plan_gives_tile(const Op *op);
 /* A transpose that moves elements, as opposed to one that only renames axes. */
 bool plan_moves_elements(const Op *op);
 bool plan_is_padded(const Op *load);

@@ -25,6 +25,10 @@ int plan_vector_axis(const Type *type) {
     return axis;
 }
 
+bool plan_gives_tile(const Op *op) {
+    return !op->body_count && op->results.count == 1 && value_is_tile(op_result(op));
+}
+
 bool plan_moves_elements(const Op *op) {
     if (op->kind != OP_TRANSPOSE) {
         return false;
@@ -199,8 +203,7 @@ static void drop_unused_tiles(Block *block, uint32_t *uses) {
         for (int i = 0; i < op->body_count; i++) {
             drop_unused_tiles(op->bodies[i], uses);
         }
-        if (op->body_count || op->results.count != 1 || !value_is_tile(op_result(op)) ||
-            uses[op_result(op)->id]) {
+        if (!plan_gives_tile(op) || uses[op_result(op)->id]) {
             continue;
         }
         for (size_t i = 0; i < op->operands.count; i++) {

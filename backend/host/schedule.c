@@ -22,7 +22,7 @@ static Task *make_task(const Plan *plan, Op *op) {
     if (op->kind == OP_STORE && value_is_tile(plan_accessed(op))) {
         task->kind = TASK_STORE;
         task->domain = &plan_accessed(op)->type;
-    } else if (!op->body_count && op->results.count && value_is_tile(op_result(op))) {
+    } else if (plan_gives_tile(op)) {
         Tile *tile = plan_tile(plan, op_result(op));
         if (!tile->stored) {
             return NULL;
