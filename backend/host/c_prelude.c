@@ -1,5 +1,6 @@
 /* The vector types and helper functions of generated C, and the kernel's header. */
 #include "backend/host/c_source.h"
+#include "ir/ir_syntax.h"
 
 #include <inttypes.h>
 
@@ -191,7 +192,6 @@ static void describe_size(const Signature *signature, const SizeExpr *size, bool
 
 /* The name stands in a comment, where no keyword or macro of the user's can clash with it. */
 static void declare_param(const Signature *signature, const Param *param, Text *out) {
-    static const char *const directions[PARAM_KIND_COUNT] = {"in", "out", "inout"};
     if (!param_is_tensor(param)) {
         Lane lane = param->kind == PARAM_DIM ? LANE_I64 : host_register_lane(param->elem);
         text_printf(out, "%s /* ", element_types[lane]);
@@ -200,7 +200,7 @@ static void declare_param(const Signature *signature, const Param *param, Text *
         return;
     }
     text_printf(out, "%s%s * /* %s ", param->kind == PARAM_IN ? "const " : "",
-                element_types[host_memory_lane(param->elem)], directions[param->kind]);
+                element_types[host_memory_lane(param->elem)], param_kind_name(param->kind));
     c_comment_text(out, param->name);
     text_printf(out, ": %s[", elem_name(param->elem));
     for (int axis = 0; axis < param->rank; axis++) {
