@@ -56,6 +56,10 @@ View select_result(Selector *selector, Builder *b, const Value *tile);
 /* A new UB buffer in the layout above, for the lengths and capacities of `axes`. */
 View select_scratch(Builder *b, Elem elem, int rank, const ViewAxis *axes, const char *name);
 
+static inline int64_t elements_per_block(Elem elem) {
+    return BLOCK_BYTES / elem_bytes(elem);
+}
+
 /* The lane axis, or -1 if every axis has constant length 1. */
 int view_lane_axis(const View *view);
 /* The view with `index` elements skipped along an axis. */

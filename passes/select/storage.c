@@ -20,9 +20,8 @@ static View lay_out(View view, int64_t pitch) {
             continue;
         }
         a->stride = next;
-        next = next > 1
-                   ? saturating_mul(next, a->capacity)
-                   : int_max(pitch, round_up(a->capacity, BLOCK_BYTES / elem_bytes(view.elem)));
+        next = next > 1 ? saturating_mul(next, a->capacity)
+                        : int_max(pitch, round_up(a->capacity, elements_per_block(view.elem)));
     }
     return view;
 }
@@ -109,7 +108,7 @@ bool select_is_view(const Op *op) {
     const Value *start = op_operand(op, 1 + (size_t)lane);
     int new_lane = lane_axis(&op_result(op)->type);
     return (new_lane == lane || new_lane < 0) && value_is_const(start) &&
-           floor_mod(start->integer, BLOCK_BYTES / elem_bytes(from->elem)) == 0;
+           floor_mod(start->integer, elements_per_block(from->elem)) == 0;
 }
 
 static uint32_t number_block(Selector *selector, const Block *block, uint32_t next) {

@@ -195,7 +195,7 @@ static void fill_range(Selector *selector, Builder *b, const Access *a, int axis
 static void load_padded_rows(Selector *selector, Builder *b, const Access *a) {
     Access inner = *a;
     int lane = axis_with_unit_stride(&a->view);
-    int64_t block = BLOCK_BYTES / elem_bytes(a->view.elem);
+    int64_t block = elements_per_block(a->view.elem);
     Value *first[MAX_TENSOR_RANK];
     Value *end[MAX_TENSOR_RANK];
     Value *left = build_int(b, 0);
@@ -251,7 +251,7 @@ static void move_contiguous(Selector *selector, Builder *b, const Access *a) {
 
 /* A short step through a tensor that nobody writes is cheaper to load whole and thin out. */
 static bool covers_gaps(const Builder *b, const Access *a, int lane) {
-    return lane == a->view.rank - 1 && a->steps[lane] <= BLOCK_BYTES / elem_bytes(a->view.elem) &&
+    return lane == a->view.rank - 1 && a->steps[lane] <= elements_per_block(a->view.elem) &&
            value_param(b->function, a->tensor)->kind == PARAM_IN;
 }
 
@@ -288,7 +288,7 @@ static void move_through_scratch(Selector *selector, Builder *b, const Access *a
 
 /* Cuts the access along its outer axes until its scratch is small. */
 static void move_strided(Selector *selector, Builder *b, Access a, int lane) {
-    int64_t block = BLOCK_BYTES / elem_bytes(a.view.elem);
+    int64_t block = elements_per_block(a.view.elem);
     int64_t spread = covers_gaps(b, &a, lane) ? a.steps[lane] : block;
     int64_t room = MAX_SCRATCH_BYTES / elem_bytes(a.view.elem) / spread;
     Builder at = *b;

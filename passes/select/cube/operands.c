@@ -40,7 +40,7 @@ static void fill_rows(Builder *b, const Op *load, Value *buffer, Value *from, Va
     Builder some;
     build_if(b, build_with(b, OP_GT, rows, 0), &some, NULL);
     Value *address = build_offset(&some, buffer, build_with(&some, OP_MUL, from, BLOCK_BYTES));
-    Value *groups = build_with(&some, OP_CDIV, type->axes[1], BLOCK_BYTES / elem_bytes(type->elem));
+    Value *groups = build_with(&some, OP_CDIV, type->axes[1], elements_per_block(type->elem));
     Value *gap = build_sub(&some, build_int(b, l1_group_rows(type)), rows);
     BUILD_INSTR(&some, ISA_FILL_L1, type->elem == ELEM_I8 ? ELEM_I16 : type->elem, fill_l1,
                 .dst = address, .value = VEC_LAST(&load->operands), .blocks = rows,
@@ -117,7 +117,7 @@ static View in_rows(Selector *selector, Builder *b, const Value *tile) {
     if (view_lane_axis(&view) != 0) {
         return view;
     }
-    int64_t block = BLOCK_BYTES / elem_bytes(view.elem);
+    int64_t block = elements_per_block(view.elem);
     const ViewAxis axes[] = {view.axes[0], {build_int(b, block), block, 0}};
     View spaced = select_scratch(b, view.elem, 2, axes, "column");
     spaced.axes[1] = view.axes[1];
@@ -129,7 +129,7 @@ static View in_rows(Selector *selector, Builder *b, const Value *tile) {
 static void send_directly(Builder *b, const Op *op, const View *from, Value *buffer,
                           Value *first_row) {
     const Type *type = &op_result(op)->type;
-    int64_t block = BLOCK_BYTES / elem_bytes(from->elem);
+    int64_t block = elements_per_block(from->elem);
     Value *to = build_offset(b, buffer, build_with(b, OP_MUL, first_row, BLOCK_BYTES));
     Builder at = select_bundle_for(b, op, PIPE_MTE3);
     Value *zero = build_int(b, 0);

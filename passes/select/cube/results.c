@@ -105,7 +105,7 @@ void select_move_to_ub(Selector *selector, Builder *b, const Op *op) {
     View rows = select_layout(&tile->type);
     bool staged = view_lane_axis(&rows) == 0 || tile->type.pitch < written;
     if (staged) {
-        int64_t width = round_up(written, BLOCK_BYTES / elem_bytes(rows.elem));
+        int64_t width = round_up(written, elements_per_block(rows.elem));
         const ViewAxis axes[] = {rows.axes[0], {build_int(b, width), width, 0}};
         ViewAxis columns = rows.axes[1];
         rows = select_scratch(&vector, rows.elem, 2, axes, tile->name);

@@ -11,7 +11,6 @@ static inline ViewAxis *last_axis(View *view) {
     return &view->axes[view->rank - 1];
 }
 
-int64_t elements_per_block(Elem elem);
 ViewAxis constant_axis(Builder *b, int64_t length, int64_t stride);
 /* Keeps the axes that `shape` has not at constant length 1, with the lengths that they have there.
  */

@@ -1,10 +1,6 @@
 #include "passes/select/repeats/repeats.h"
 #include "support/numeric.h"
 
-int64_t elements_per_block(Elem elem) {
-    return BLOCK_BYTES / elem_bytes(elem);
-}
-
 ViewAxis constant_axis(Builder *b, int64_t length, int64_t stride) {
     return (ViewAxis){build_int(b, length), length, stride};
 }
