@@ -1,7 +1,6 @@
 /* The hooks of the vector unit that works in registers. Each op or group is one vector function. */
 #include "passes/select/registers/graph.h"
 #include "passes/select/repeats/repeats.h"
-#include "support/numeric.h"
 
 static void copy(Selector *selector, Builder *b, const View *to, const View *from) {
     Pass *pass = select_pass(selector);
@@ -17,11 +16,8 @@ static void fill(Selector *selector, Builder *b, const View *to, Value *scalar) 
 
 /* vtranspose, which both kinds of unit have, moves whole patches whatever the lengths are. */
 static bool holds_whole_patches(const Value *tile, const View *view) {
-    const ViewAxis *last_two = &view->axes[view->rank - 2];
     bool is_window = value_producer(tile, OP_SLICE) || value_producer(tile, OP_RESHAPE);
-    int64_t columns = elements_per_block(view->elem);
-    return !is_window && last_two[0].capacity % int_max(FRACTAL_ROWS, columns) == 0 &&
-           last_two[1].capacity % columns == 0;
+    return !is_window && view_is_whole_patches(view);
 }
 
 /* Without vtranspose, each row of the result is gathered from a column of the source. */
@@ -34,10 +30,7 @@ static void lower_transpose(Selector *selector, Builder *b, const Op *op) {
         transpose_view(b, &result, &source);
         return;
     }
-    ViewAxis *last_two = &source.axes[source.rank - 2];
-    ViewAxis rows = last_two[0];
-    last_two[0] = last_two[1];
-    last_two[1] = rows;
+    source = view_transposed(source);
     copy(selector, b, &result, &source);
 }
 

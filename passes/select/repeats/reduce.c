@@ -260,23 +260,16 @@ static void reduce_float_lanes(Builder *b, const Reducer *r, const View *result,
     sweep_run(&bundle, &sweep, (Instruction){.opcode = r->repeats, .type = result->elem});
 }
 
-static View with_last_axes_swapped(View view) {
-    ViewAxis last = *last_axis(&view);
-    *last_axis(&view) = view.axes[view.rank - 2];
-    view.axes[view.rank - 2] = last;
-    return view;
-}
-
 /* No instruction reduces integers across lanes, so the last block of each row becomes a column. */
 static void reduce_integer_lanes(Builder *b, const Reducer *r, const View *result, Partial p) {
     int64_t block = elements_per_block(result->elem);
     while (capacity_of(&p) > block) {
         fold_in_half(b, r, &p, block);
     }
-    View columns = with_last_axes_swapped(p.view);
+    View columns = view_transposed(p.view);
     columns = view_scratch(b, &columns, "partial");
     transpose_view(b, &columns, &p.view);
-    View target = with_last_axes_swapped(*result);
+    View target = view_transposed(*result);
     reduce_rows(b, r, &target, (Partial){columns, p.axis - 1, true});
 }
 

@@ -16,6 +16,10 @@ ViewAxis constant_axis(Builder *b, int64_t length, int64_t stride);
  */
 View view_squeeze(Builder *b, const View *view, const View *shape);
 View view_without_axis(View view, int axis);
+/* The same bytes, with the last two axes swapped. */
+View view_transposed(View view);
+/* Whether the last two capacities are multiples of the patch that vtranspose moves. */
+bool view_is_whole_patches(const View *view);
 /* Elements from the first to the end of the last row's last block, at capacity. */
 int64_t view_span(const View *view);
 /* A new buffer with these lengths and capacities; the last axis runs along the lanes. */

@@ -115,10 +115,14 @@ static void transpose_in_pieces(Builder *b, View to, View from) {
     copy_rows(&bundle, &to, &turned, ALL_EXACT);
 }
 
+bool view_is_whole_patches(const View *view) {
+    const ViewAxis *rows = &view->axes[view->rank - 2];
+    return rows[0].capacity % patch_rows(view->elem) == 0 &&
+           rows[1].capacity % elements_per_block(view->elem) == 0;
+}
+
 void transpose_view(Builder *b, const View *to, const View *from) {
-    const ViewAxis *rows = &from->axes[from->rank - 2];
-    if (rows[0].capacity % patch_rows(from->elem) == 0 &&
-        rows[1].capacity % elements_per_block(from->elem) == 0) {
+    if (view_is_whole_patches(from)) {
         transpose_patches(b, to, from);
     } else {
         transpose_in_pieces(b, *to, *from);

@@ -28,6 +28,13 @@ View view_without_axis(View view, int axis) {
     return view;
 }
 
+View view_transposed(View view) {
+    ViewAxis last = *last_axis(&view);
+    *last_axis(&view) = view.axes[view.rank - 2];
+    view.axes[view.rank - 2] = last;
+    return view;
+}
+
 int64_t view_span(const View *view) {
     int64_t last = 0;
     for (int axis = 0; axis < view->rank; axis++) {
