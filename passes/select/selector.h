@@ -4,6 +4,8 @@
 
 #include "passes/select/select.h"
 
+enum { MAX_BURSTS = 4095 }; /* of one copy instruction */
+
 /* One buffer, which tiles occupy one after another. */
 typedef struct Storage {
     View view;

@@ -3,7 +3,7 @@
 #include "passes/select/selector.h"
 #include "support/numeric.h"
 
-enum { MAX_BURSTS = 4095, MAX_SCRATCH_BYTES = 16 * 1024 };
+enum { MAX_SCRATCH_BYTES = 16 * 1024 };
 
 /* A box of a tensor and its place in UB. The view has one axis for each of the tensor's. */
 typedef struct Access {

@@ -2,8 +2,6 @@
 #include "passes/select/cube/cube.h"
 #include "support/numeric.h"
 
-enum { MAX_BURSTS = 4095 };
-
 static Value *new_l1_tile(Selector *selector, Builder *b, const Op *op) {
     const Value *tile = op_result(op);
     const Type *type = &tile->type;
