@@ -122,16 +122,8 @@ Touch touch_now(const SimCore *core, const Footprint *footprint, TouchKind kind)
 
 static _Noreturn void fault_race(Block *block, const Space *space, const Touch *touch,
                                  const Conflict *conflict) {
-    Diagnostics *diags = fault_begin(block, FAULT_RACE);
-    Party first = {block, conflict->touch};
-    Party second = {block, touch};
-    int64_t other = conflict->touch->iteration;
-    if (other >= 0 && touch->iteration >= 0 && other != touch->iteration &&
-        conflict->touch->round == touch->round) {
-        report_iteration_conflict(diags, space, first, second, conflict->bytes);
-    } else {
-        report_race(diags, space, first, second, conflict->bytes, NULL);
-    }
+    report_conflict(fault_begin(block, FAULT_RACE), space, (Party){block, conflict->touch},
+                    (Party){block, touch}, conflict->bytes);
     fault_stop(block);
 }
 

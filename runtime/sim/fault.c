@@ -180,8 +180,12 @@ void report_race(Diagnostics *diags, const Space *space, Party first, Party seco
     note_other(diags, space, first, bytes, advice ? advice : remedy(arena, first, second));
 }
 
-void report_iteration_conflict(Diagnostics *diags, const Space *space, Party first, Party second,
-                               Range bytes) {
+void report_conflict(Diagnostics *diags, const Space *space, Party first, Party second,
+                     Range bytes) {
+    if (!in_other_iterations(first.touch, second.touch)) {
+        report_race(diags, space, first, second, bytes, NULL);
+        return;
+    }
     Arena *arena = diags->arena;
     Site site = party_site(second);
     diag_error(

@@ -33,7 +33,8 @@ typedef struct Party {
 /* Without `advice`, the report names the sync that would order the two. */
 void report_race(Diagnostics *diags, const Space *space, Party first, Party second, Range bytes,
                  const char *advice);
-void report_iteration_conflict(Diagnostics *diags, const Space *space, Party first, Party second,
-                               Range bytes);
+/* The same, but no sync is advised between parallel iterations. */
+void report_conflict(Diagnostics *diags, const Space *space, Party first, Party second,
+                     Range bytes);
 
 #endif

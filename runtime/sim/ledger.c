@@ -12,6 +12,11 @@ bool touches_conflict(TouchKind a, TouchKind b) {
            !(a == TOUCH_WRITE_BACK && b == TOUCH_READ);
 }
 
+bool in_other_iterations(const Touch *a, const Touch *b) {
+    return a->round == b->round && a->iteration >= 0 && b->iteration >= 0 &&
+           a->iteration != b->iteration;
+}
+
 void ledger_clear(Ledger *ledger) {
     for (int writes = 0; writes < 2; writes++) {
         for (int agent = 0; agent < AGENT_COUNT; agent++) {

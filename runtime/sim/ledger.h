@@ -45,6 +45,9 @@ typedef struct Touch {
     Range hull;
 } Touch;
 
+/* Whether they come from two iterations of a parallel loop, in the same round. */
+bool in_other_iterations(const Touch *a, const Touch *b);
+
 /* One agent's reads, or its writes, in the order of their ticks. */
 typedef struct TouchLog {
     VEC(Touch)

@@ -126,11 +126,6 @@ static void mark(const Sharing *sharing, const Touch *touch) {
     }
 }
 
-static bool in_other_iterations(const Touch *a, const Touch *b) {
-    return a->round == b->round && a->iteration >= 0 && b->iteration >= 0 &&
-           a->iteration != b->iteration;
-}
-
 typedef struct Query {
     Party party;
     const Block *other_block;
@@ -158,13 +153,8 @@ static bool report_rival(const Sharing *sharing, Party party, Diagnostics *diags
         Conflict conflict;
         if (ledger &&
             ledger_find(ledger, party.touch, &over, is_rival, &(Query){party, block}, &conflict)) {
-            Party first = {block, conflict.touch};
-            const Space *tensor = &machine->tensors[sharing->param];
-            if (in_other_iterations(first.touch, party.touch)) {
-                report_iteration_conflict(diags, tensor, first, party, conflict.bytes);
-            } else {
-                report_race(diags, tensor, first, party, conflict.bytes, NULL);
-            }
+            report_conflict(diags, &machine->tensors[sharing->param],
+                            (Party){block, conflict.touch}, party, conflict.bytes);
             return true;
         }
     }
