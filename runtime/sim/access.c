@@ -66,6 +66,14 @@ _Noreturn void fault_outside(SimCore *core, const Space *space, Range bytes, Tou
           describe_bytes(core_arena(core), core_site(core), space, bytes), space->size);
 }
 
+void forbid_overlap(SimCore *core, const Space *space, const Footprint *a, const Footprint *b) {
+    Range shared;
+    if (footprints_meet(a, b, &shared)) {
+        fault(core, "illegal operand overlap", "both reads and writes %s",
+              describe_bytes(core_arena(core), core_site(core), space, shared));
+    }
+}
+
 Place locate(SimCore *core, Memory memory, int64_t address, int64_t alignment, const char *field) {
     Place place = memory == MEMORY_GM ? locate_in_gm(core, address, field)
                                       : (Place){memory_space(core, memory), address};

@@ -26,6 +26,8 @@ Place locate(SimCore *core, Memory memory, int64_t address, int64_t alignment, c
 _Noreturn void fault_misaligned(SimCore *core, const Space *space, int64_t at, int64_t alignment,
                                 const char *field);
 _Noreturn void fault_outside(SimCore *core, const Space *space, Range bytes, TouchKind kind);
+/* Faults if what an instruction reads and what it writes, in either order, share a byte. */
+void forbid_overlap(SimCore *core, const Space *space, const Footprint *a, const Footprint *b);
 
 void claim(SimCore *core, Space *space, const Footprint *footprint, TouchKind kind);
 

@@ -3,15 +3,6 @@
 
 enum { BRCB_ELEMENTS = 8, SQUARE_BYTES = FRACTAL_ROWS * BLOCK_BYTES };
 
-static void forbid_overlap(SimCore *core, const Space *ub, const Footprint *dst,
-                           const Footprint *src) {
-    Range shared;
-    if (footprints_meet(dst, src, &shared)) {
-        fault(core, "illegal operand overlap", "both reads and writes %s",
-              describe_bytes(core_arena(core), core_site(core), ub, shared));
-    }
-}
-
 static void broadcast_blocks(SimCore *core, const Fields *f, int size) {
     if (f->brcb.repeat == 0) {
         return;

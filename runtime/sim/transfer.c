@@ -16,11 +16,8 @@ static bool claim_bursts(SimCore *core, const Bursts *bursts, int64_t dst_length
         claim(core, bursts->src.space, &from, TOUCH_READ);
     }
     claim(core, bursts->dst.space, &to, write_kind(core, bursts->dst.space));
-    Range shared;
-    if (bursts->src.space == bursts->dst.space && memcmp(&from, &to, sizeof to) != 0 &&
-        footprints_meet(&from, &to, &shared)) {
-        fault(core, "illegal operand overlap", "both reads and writes %s",
-              describe_bytes(core_arena(core), core_site(core), bursts->dst.space, shared));
+    if (bursts->src.space == bursts->dst.space && memcmp(&from, &to, sizeof to) != 0) {
+        forbid_overlap(core, bursts->dst.space, &from, &to);
     }
     return space_is_clean_over(bursts->src.space, &from);
 }
