@@ -133,10 +133,6 @@ static void enqueue(SimCore *core, const Clock *issued_after) {
     core->queued++;
 }
 
-static size_t queue_length(const Queue *queue) {
-    return queue->works.count - queue->head;
-}
-
 static bool drain(SimCore *core) {
     size_t at_first = core->queued;
     for (size_t before = 0; core->queued > 0 && core->queued != before;) {

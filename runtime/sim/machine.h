@@ -63,6 +63,10 @@ typedef struct Queue {
     size_t head;
 } Queue;
 
+static inline size_t queue_length(const Queue *queue) {
+    return queue->works.count - queue->head;
+}
+
 typedef struct SimCore {
     Block *block;
     int position; /* 0 for the AIC, 1 and 2 for the AIVs */

@@ -196,10 +196,8 @@ bool sync_is_ready(SimCore *core) {
     switch (issue->instr->opcode) {
     case ISA_WAIT_FLAG:
     case ISA_WAIT_CROSS: return !find_empty_channel(core, issue, &empty);
-    case ISA_PIPE_BARRIER: {
-        const Queue *own = &core->queues[PIPE_S];
-        return core->pipe != PIPE_S || core->queued == own->works.count - own->head;
-    }
+    case ISA_PIPE_BARRIER:
+        return core->pipe != PIPE_S || core->queued == queue_length(&core->queues[PIPE_S]);
     case ISA_MMAD:
     case ISA_FIX_GM:
     case ISA_FIX_L1:
@@ -460,7 +458,7 @@ static void list_waits(const Block *block, Diagnostics *diags) {
     for (int i = 0; i < GROUP_CORES * PIPE_COUNT; i++) {
         const SimCore *core = block->cores[i / PIPE_COUNT];
         Pipe pipe = (Pipe)((i + 1) % PIPE_COUNT);
-        if (!core || core->queues[pipe].head == core->queues[pipe].works.count) {
+        if (!core || queue_length(&core->queues[pipe]) == 0) {
             continue;
         }
         const Issue *issue = &core->queues[pipe].works.items[core->queues[pipe].head].issue;
