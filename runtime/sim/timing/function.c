@@ -332,7 +332,6 @@ static int64_t schedule_all(Schedule *s, const Arch *arch, const Issue *body, si
                             bool with_banks) {
     *s = (Schedule){.costs = arch->costs,
                     .body = body,
-
                     .with_banks = with_banks,
                     .has_indices = function_has_indices(body, count)};
     schedule_range(s, 0, count, 0);
