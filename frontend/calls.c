@@ -255,10 +255,7 @@ static const Term *inline_fn(Lowering *l, const Item *fn, const ExprList *argume
     const Term **terms = NEW_ARRAY(l->arena, const Term *, arguments->count);
     bool valid = may_inline(l, fn, arguments->count);
     for (size_t i = 0; i < arguments->count; i++) {
-        terms[i] = lower_expr(l, arguments->items[i]);
-        if (terms[i] && (terms[i]->kind == TERM_TENSOR || terms[i]->kind == TERM_NOTHING)) {
-            terms[i] = expect_value(l, terms[i], arguments->items[i]->loc);
-        }
+        terms[i] = lower_operand(l, arguments->items[i]);
         valid = valid && terms[i];
     }
     if (!valid) {

@@ -103,7 +103,7 @@ static const Term *lower_member(Lowering *l, const Expr *expr) {
                 advice ? advice : "only a span from 'tiles' has members");
 }
 
-static const Term *lower_operand(Lowering *l, const Expr *expr) {
+const Term *lower_operand(Lowering *l, const Expr *expr) {
     const Term *term = lower_expr(l, expr);
     bool never_valid = term && (term->kind == TERM_TENSOR || term->kind == TERM_NOTHING);
     return never_valid ? expect_value(l, term, expr->loc) : term;

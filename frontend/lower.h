@@ -237,6 +237,8 @@ const Term *lower_expr(Lowering *l, const Expr *expr);
 /* Reports anything but a scalar or a tile. */
 const Term *expect_value(Lowering *l, const Term *term, SourceLoc loc);
 const Term *lower_value(Lowering *l, const Expr *expr);
+/* Like lower_value, but a span or a type passes too. */
+const Term *lower_operand(Lowering *l, const Expr *expr);
 const Term *lower_integer(Lowering *l, const Expr *expr, const char *what);
 bool lower_constant_integer(Lowering *l, const Expr *expr, const char *what, int64_t *value);
 Elem lower_elem(Lowering *l, const Expr *expr); /* ELEM_NONE after an error */
