@@ -57,6 +57,18 @@ bool expr_any(const Expr *expr, ExprTest *test, void *context) {
     return false;
 }
 
+bool word_is_one_of(const char *word, const char *words) {
+    size_t length = strlen(word);
+    for (const char *at = words; *at; at += strspn(at, " ")) {
+        size_t other = strcspn(at, " ");
+        if (other == length && strncmp(at, word, length) == 0) {
+            return true;
+        }
+        at += other;
+    }
+    return false;
+}
+
 static const char *expr_head(const Expr *expr) {
     switch (expr->kind) {
     case EXPR_CALL: return "call";

@@ -102,6 +102,9 @@ const char *expr_source(Arena *arena, const Expr *expr);
 typedef bool ExprTest(const Expr *expr, void *context);
 bool expr_any(const Expr *expr, ExprTest *test, void *context);
 
+/* `words` are separated by spaces. */
+bool word_is_one_of(const char *word, const char *words);
+
 static inline bool expr_is_name(const Expr *expr, const char *name) {
     return expr->kind == EXPR_NAME && strcmp(expr->name, name) == 0;
 }

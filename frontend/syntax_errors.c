@@ -44,18 +44,6 @@ static const char *spelling(Parser *parser, Token token) {
                            length < MAX_QUOTED_BYTES ? length : MAX_QUOTED_BYTES);
 }
 
-static bool is_one_of(const char *word, const char *words) {
-    size_t length = strlen(word);
-    for (const char *at = words; *at; at += strspn(at, " ")) {
-        size_t other = strcspn(at, " ");
-        if (other == length && strncmp(at, word, length) == 0) {
-            return true;
-        }
-        at += other;
-    }
-    return false;
-}
-
 /* For a statement or an item that starts with a word of another language. */
 static const char *foreign_opener_advice(const char *word, bool in_block) {
     static const struct {
@@ -75,7 +63,7 @@ static const char *foreign_opener_advice(const char *word, bool in_block) {
          "there is nothing to import; the built-ins are always there"},
     };
     for (size_t i = 0; i < COUNT_OF(habits); i++) {
-        if (is_one_of(word, habits[i].words)) {
+        if (word_is_one_of(word, habits[i].words)) {
             return in_block ? habits[i].in_block : habits[i].outside;
         }
     }
@@ -118,7 +106,7 @@ static const char *operator_advice(Parser *parser, Expected expected) {
     if (!expects(expected, "'&&'")) {
         return NULL;
     }
-    if (is_one_of(word, "and or")) {
+    if (word_is_one_of(word, "and or")) {
         return word[0] == 'a' ? "'and' is written '&&'" : "'or' is written '||'";
     }
     if (kind == TOKEN_IF && parser->previous.place.loc.line == parser->current.place.loc.line) {
