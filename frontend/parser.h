@@ -41,8 +41,6 @@ const char *decode_source(Arena *arena, const void *bytes, size_t size, Diagnost
 /* These return NULL after errors. */
 SourceFile *parse_tile_file(Arena *arena, Source source, Diagnostics *diags);
 Expr *parse_tile_expression(Arena *arena, const char *text, Diagnostics *diags);
-/* Reads a number the same way in every locale. */
-double read_decimal(const char *text);
 
 /* For the scanner. */
 void scanner_open(Parser *parser, const char *text);

@@ -1,12 +1,12 @@
 /* The scanner's actions, and the stream of tokens that the grammar reads. */
 #include "frontend/parser.h"
+#include "ir/ir_syntax.h"
 #include "support/unicode.h"
 
 #include "grammar.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -45,19 +45,10 @@ Expr *scan_integer(Parser *parser) {
     return expr;
 }
 
-double read_decimal(const char *text) {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain) {
-        return strtod(text, NULL);
-    }
-    double value = strtod_l(text, NULL, plain);
-    freelocale(plain);
-    return value;
-}
-
 Expr *scan_float(Parser *parser) {
     Expr *expr = leaf(parser, EXPR_FLOAT);
-    expr->real = (float)read_decimal(expr->name);
+    const char *end = NULL;
+    expr->real = (float)read_real(expr->name, &end, false);
     if (isinf(expr->real)) {
         syntax_error(parser, expr->loc, "this number is too large for f32; infinity is 'inf'");
     }
