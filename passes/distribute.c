@@ -31,14 +31,7 @@ typedef struct Distributor {
 } Distributor;
 
 static bool contains(const Op *op, OpKind kind) {
-    for (int i = 0; i < op->body_count; i++) {
-        FOR_EACH_NESTED_OP (inner, op->bodies[i]) {
-            if (inner->kind == kind) {
-                return true;
-            }
-        }
-    }
-    return op->kind == kind;
+    return op->kind == kind || op_encloses(op, kind);
 }
 
 static Phase phase_new(const Distributor *d) {

@@ -22,6 +22,18 @@ static inline int64_t cube_square_side(Elem input) {
     return input == ELEM_I8 ? 2 * FRACTAL_ROWS : FRACTAL_ROWS;
 }
 
+/* Whether its bodies hold such an op, at any depth. */
+static inline bool op_encloses(const Op *op, OpKind kind) {
+    for (int i = 0; i < op->body_count; i++) {
+        FOR_EACH_NESTED_OP (inner, op->bodies[i]) {
+            if (inner->kind == kind) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 #define PASS(id, name, targets, summary) bool pass_##id(Pass *pass);
 #include "passes/pipeline.def"
 #undef PASS

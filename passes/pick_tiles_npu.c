@@ -194,11 +194,12 @@ void pick_npu_tile_sizes(Pass *pass, int64_t *sizes, size_t count) {
         int64_t op_count = 0;
         add_choices(pass, &search, statement, sizes, &op_count);
         int64_t estimates = int_max(SEARCH_BUDGET / op_count, 64);
-        if (search_with(&search, USUAL_STAGES, estimates) < 0 && has_product(statement)) {
+        if (search_with(&search, USUAL_STAGES, estimates) < 0 &&
+            op_encloses(statement, OP_MATMUL)) {
             try_part_fractals(&search, pass->attempt, estimates);
         }
         if (search.has_open_size && !search.has_stages && !pass->options->stages) {
-            if (has_product(statement)) {
+            if (op_encloses(statement, OP_MATMUL)) {
                 try_third_slot(pass, &search, sizes);
             } else {
                 try_deeper_buffers(pass, &search, estimates);

@@ -5,7 +5,6 @@
  * Guarantees: the same results. A span is shortened only if nothing can tell where its tiles begin
  *             and end. Capacities stay as they are; the loop's step becomes a run-time value.
  * Fails:      never. */
-#include "passes/estimate/estimate.h"
 #include "passes/pick_tiles.h"
 #include "support/numeric.h"
 
@@ -184,7 +183,8 @@ static void spread_loop(Pass *pass, Op *loop, uint64_t open) {
         }
     }
     Builder b = builder_before(pass->function, loop);
-    int64_t workers = pass->options->part->groups * (has_product(loop) ? 1 : AIVS_PER_GROUP);
+    int64_t workers =
+        pass->options->part->groups * (op_encloses(loop, OP_MATMUL) ? 1 : AIVS_PER_GROUP);
     for (int round = spans.count > 1 ? 0 : 1; round < 2; round++) {
         for (size_t i = 0; i < spans.count; i++) {
             const Span *span = &spans.items[i];

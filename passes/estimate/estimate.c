@@ -331,17 +331,6 @@ static void add_op(Estimator *e, const Op *op, bool innermost, Work *work) {
     work->busy[UNIT_ISSUE] += SCALAR_CYCLES_PER_OP;
 }
 
-bool has_product(const Op *statement) {
-    for (int i = 0; i < statement->body_count; i++) {
-        FOR_EACH_NESTED_OP (inner, statement->bodies[i]) {
-            if (inner->kind == OP_MATMUL) {
-                return true;
-            }
-        }
-    }
-    return false;
-}
-
 static double estimate_once(Estimator *e, const Op *statement) {
     const Part *part = e->pass->options->part;
     memset(e->bytes, 0, sizeof e->bytes);
@@ -351,7 +340,7 @@ static double estimate_once(Estimator *e, const Op *statement) {
     e->alternates_cores = false;
     e->largest_sum = 0;
     e->loop_bytes = 0;
-    e->vector_share = has_product(statement) ? 1.0 / AIVS_PER_GROUP : 1;
+    e->vector_share = op_encloses(statement, OP_MATMUL) ? 1.0 / AIVS_PER_GROUP : 1;
     Work work = {0};
     add_op(e, statement, false, &work);
     e->bytes[MEMORY_UB] += e->loop_bytes;

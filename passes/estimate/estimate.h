@@ -12,7 +12,6 @@ Estimator *estimator_new(Pass *pass, const int64_t *sizes);
 bool estimate_feeds_product(const Estimator *estimator, const Value *tile_size);
 /* Whether it sizes a tile of the Vector unit. */
 bool estimate_sizes_vector_tile(const Estimator *estimator, const Value *tile_size);
-bool has_product(const Op *statement);
 /* Of a top-level op, once the earlier ones have been estimated, with `slots` for each
  * transfer of an innermost loop; negative if it is unlikely to fit. Each failed attempt at
  * compiling leaves less room. */
