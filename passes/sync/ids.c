@@ -89,7 +89,7 @@ static void measure(Fitter *fitter) {
     Arena *arena = arena_open_scratch(fitter->arena);
     Timeline timeline = timeline_start(fitter->planner, level, arena);
     for (int run = 0; run < (level->repeats ? MEASURED_RUNS : 1); run++) {
-        for (int point = 0; point < entry_point((int)level->items.count); point++) {
+        for (int point = 0; point < point_count(level); point++) {
             timeline_arrive(&timeline, run, point);
             timeline_leave(&timeline);
         }
@@ -98,9 +98,8 @@ static void measure(Fitter *fitter) {
     for (size_t i = 0; i < level->channels.count; i++) {
         const Channel *channel = &level->channels.items[i];
         if (channel_has_ids(channel)) {
-            const bool stops = wait_stops_issue(fitter->planner, channel);
-            const int column = clock_column(stops ? issue_lane(channel->sink) : channel->sink,
-                                            channel->kind != CHANNEL_FLAG);
+            const int column =
+                clock_column(stalled_lane(fitter->planner, channel), channel->kind != CHANNEL_FLAG);
             fitter->seen[i] = timeline_last_sent(&timeline, i).at[column];
         }
     }

@@ -4,12 +4,6 @@
  * happens only if it does run, and may then count on the flags before and after it in that run. */
 #include "passes/sync/sync.h"
 
-static Lane stalled_lane(const Planner *planner, const Channel *channel) {
-    return channel_has_ids(channel) && wait_stops_issue(planner, channel)
-               ? issue_lane(channel->sink)
-               : channel->sink;
-}
-
 /* The lanes that now know of the work of any of `carriers` up to `time`. */
 static unsigned lanes_told(const Timeline *timeline, unsigned carriers, int32_t time) {
     unsigned told = 0;
@@ -41,7 +35,7 @@ void summarise_level(const Planner *planner, Level *level) {
     Arena *arena = arena_open_scratch(planner->arena);
     Timeline timeline = timeline_start(planner, level, arena);
     timeline.skips_doubtful = level->block->parent->kind == OP_IF;
-    for (int point = 0; point < entry_point((int)level->items.count); point++) {
+    for (int point = 0; point < point_count(level); point++) {
         timeline_arrive(&timeline, 0, point);
         note_followers(&timeline, level);
         timeline_leave(&timeline);
@@ -92,7 +86,7 @@ void find_implied_channels(const Planner *planner, const Level *level) {
     Timeline timeline = timeline_start(planner, level, arena);
     timeline.skips_doubtful = level->block->parent->kind == OP_IF;
     for (int run = 0; run < MEASURED_RUNS; run++) {
-        for (int point = 0; point < entry_point((int)level->items.count); point++) {
+        for (int point = 0; point < point_count(level); point++) {
             timeline_arrive(&timeline, run, point);
             if (run == MEASURED_RUNS - 1 && point == entry_point(point / 2)) {
                 mark_implied(&timeline, &level->items.items[point / 2], point / 2);

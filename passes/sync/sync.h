@@ -122,6 +122,10 @@ static inline int exit_point(int item) {
     return 2 * item + 1;
 }
 
+static inline int point_count(const Level *level) {
+    return entry_point((int)level->items.count);
+}
+
 static inline size_t end_of_accesses(const Level *level, size_t item) {
     return item + 1 < level->items.count ? level->items.items[item + 1].first_access
                                          : level->accesses.count;
@@ -185,7 +189,8 @@ Clock timeline_last_sent(const Timeline *timeline, size_t channel);
 /* The lanes, by their bits, of which any of `observers` knows the work up to `time`. */
 unsigned timeline_lanes_known(const Timeline *timeline, unsigned observers, int32_t time,
                               bool both_aivs);
-bool wait_stops_issue(const Planner *planner, const Channel *channel);
+/* The lane that stands still at the channel's wait. */
+Lane stalled_lane(const Planner *planner, const Channel *channel);
 
 /* When an access of the first run is over. */
 static inline int32_t done_time(const Level *level, const Access *access) {

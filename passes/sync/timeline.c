@@ -7,10 +7,6 @@ static void clock_join(Clock *clock, const Clock *other) {
     }
 }
 
-static int point_count(const Level *level) {
-    return entry_point((int)level->items.count);
-}
-
 /* Times start at 1, so that a zeroed clock knows nothing. */
 int32_t timeline_time(const Level *level, int run, int point) {
     return 1 + run * point_count(level) + point;
@@ -48,10 +44,16 @@ Timeline timeline_start(const Planner *planner, const Level *level, Arena *arena
     return timeline;
 }
 
-bool wait_stops_issue(const Planner *planner, const Channel *channel) {
+static bool wait_stops_issue(const Planner *planner, const Channel *channel) {
     return lane_pipe(channel->sink) == PIPE_S ||
            (channel->kind != CHANNEL_FLAG &&
             !arch_has(planner->pass->arch, FEATURE_CROSS_WAIT_BY_PIPE));
+}
+
+Lane stalled_lane(const Planner *planner, const Channel *channel) {
+    return channel_has_ids(channel) && wait_stops_issue(planner, channel)
+               ? issue_lane(channel->sink)
+               : channel->sink;
 }
 
 static void tell_core(Timeline *timeline, Core core, const Clock *message) {
