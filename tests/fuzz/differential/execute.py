@@ -9,15 +9,15 @@ import shlex
 import subprocess
 import tempfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from ctypes import byref, c_char_p, c_float, c_int32, c_int64, c_size_t, c_void_p
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 import numpy as np
 from npucc._errors import Error, Fault
-from npucc._library import ROLES, TYPES, Context, Handle, RawParameter, RawTensor, library
+from npucc._kernel import _parameters as parameters
+from npucc._library import Context, Handle, RawTensor, library
 from npucc._library import option_list as options_of
 from numpy.typing import NDArray
 from program import DATA_BOUND, WILD
@@ -68,14 +68,6 @@ def settings_of(source: str) -> dict[str, str]:
     return dict(re.findall(r"(\w+) = (-?\w+)", line[1])) if line else {}
 
 
-def parameters(kernel: Handle) -> Iterator[tuple[str, str, str]]:
-    raw = RawParameter()
-    for index in count():
-        if not library.npucc_param_at(kernel, c_size_t(index), byref(raw)):
-            return
-        yield raw.name.decode(), ROLES[raw.role], TYPES[raw.type]
-
-
 @dataclass
 class Result:
     launch: Handle  # owns the tensors
@@ -99,18 +91,19 @@ class Case:
     def prepare(self, kernel: Handle, options: list[str]) -> Result:
         launch = self.context.create("launch", "launch_new", kernel, options_of(options))
         params = list(parameters(kernel))
-        for name, _, _ in params:
-            if name in self.settings:
-                self.context.call("set", launch, name.encode(), self.settings[name].encode())
+        for each in params:
+            if each.name in self.settings:
+                value = self.settings[each.name].encode()
+                self.context.call("set", launch, each.name.encode(), value)
         self.context.call("prepare", launch)
         result, raw = Result(launch, {}), RawTensor()
-        for name, role, elem in params:
-            if role in ("in", "out", "inout"):
-                library.npucc_get_tensor(self.context, launch, name.encode(), byref(raw))
-                shape, dtype = raw.shape[: raw.rank], np.dtype(STORAGE[elem])
+        for each in params:
+            if each.role in ("in", "out", "inout"):
+                library.npucc_get_tensor(self.context, launch, each.name.encode(), byref(raw))
+                shape, dtype = raw.shape[: raw.rank], np.dtype(STORAGE[each.type])
                 memory = (ctypes.c_char * (1 << 40)).from_address(raw.data or 1)
-                result.tensors[name] = np.ndarray(shape, dtype, memoryview(memory))
-                fill(name, elem, result.tensors[name])
+                result.tensors[each.name] = np.ndarray(shape, dtype, memoryview(memory))
+                fill(each.name, each.type, result.tensors[each.name])
         return result
 
     def run(self, kernel: Handle, options: list[str]) -> Result:
@@ -123,12 +116,12 @@ class Case:
     def run_c_source(self, kernel: Handle) -> Result:
         result = self.prepare(kernel, [])
         arguments: list[object] = []
-        for name, role, elem in parameters(kernel):
-            if name in result.tensors:
-                arguments.append(c_void_p(result.tensors[name].ctypes.data))
+        for each in parameters(kernel):
+            if each.name in result.tensors:
+                arguments.append(c_void_p(result.tensors[each.name].ctypes.data))
             else:
-                kind = c_int64 if role == "dimension" else c_float if elem == "f32" else c_int32
-                arguments.append(kind(int(self.settings[name])))
+                kind = c_int64 if each.type == "i64" else c_float if each.type == "f32" else c_int32
+                arguments.append(kind(int(self.settings[each.name])))
         with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as printed:
             command = [*shlex.split(os.environ.get("CC", "cc")), "-std=c11", "-shared", "-fPIC"]
             command += ["-pipe", "-xc", "-", "-o", f"{folder}/k.so", "-lm"]
@@ -200,7 +193,7 @@ class Case:
         """Saves the inputs, and returns the options of `npucc run` that read them."""
         kernel = self.compile([REFERENCE])
         result = self.prepare(kernel, [])
-        names = [name for name, role, _ in parameters(kernel) if role in ("in", "inout")]
+        names = [each.name for each in parameters(kernel) if each.role in ("in", "inout")]
         for name in names:
             np.save(folder / name, numbers(result.tensors[name]))
         fixed = [option[2:].split("=")[0] for option in options if option.startswith("-D")]
