@@ -20,14 +20,14 @@ def affine(base: str, step: int, offset: int | str) -> str:
     return f"{scaled} + {offset}".replace("+ -", "- ") if offset else scaled
 
 
-def subscript(part: Part, step: int, offset: int | str) -> str:
-    if isinstance(part, Index) or part.is_span:
-        return affine(part.name, step, offset)
-    return f"{offset}:{affine(part.name, 1, offset)}"
-
-
 def can_step(part: Part) -> bool:
     return isinstance(part, Index) or part.is_span
+
+
+def subscript(part: Part, step: int, offset: int | str) -> str:
+    if can_step(part):
+        return affine(part.name, step, offset)
+    return f"{offset}:{affine(part.name, 1, offset)}"
 
 
 def shape_of(parts: Sequence[Part]) -> Shape:
