@@ -1,8 +1,9 @@
 #include "driver/options.h"
 
+#include "support/c_locale.h"
+
 #include <errno.h>
 #include <inttypes.h>
-#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -67,13 +68,8 @@ typedef struct Parser {
 } Parser;
 
 bool parse_real(const char *text, double *value) {
-    /* The program around the library may have chosen a locale with a decimal comma. */
-    locale_t plain = newlocale(LC_NUMERIC_MASK, "C", (locale_t)0);
-    char *end = NULL;
-    *value = plain ? strtod_l(text, &end, plain) : strtod(text, &end);
-    if (plain) {
-        freelocale(plain);
-    }
+    const char *end = NULL;
+    *value = read_real(text, &end, false);
     return end != text && *end == '\0';
 }
 

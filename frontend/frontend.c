@@ -1,7 +1,7 @@
 /* The front end's entry points, and the steps of lowering one kernel. */
 #include "frontend/lower.h"
 #include "frontend/parser.h"
-#include "ir/ir_syntax.h"
+#include "support/c_locale.h"
 
 SourceFile *frontend_parse(Arena *arena, const char *name, const void *bytes, size_t size,
                            Diagnostics *diags) {
@@ -74,9 +74,8 @@ static void add_examples(Lowering *l, const Item *kernel) {
         const Binding *binding = &test->launch.items[i];
         int index = signature_find(signature, binding->name);
         if (index >= 0) {
-            const char *end = NULL;
             signature->params.items[index].has_example = true;
-            signature->params.items[index].example_value = read_real(binding->value, &end, false);
+            signature->params.items[index].example_value = read_real(binding->value, NULL, false);
         }
     }
 }

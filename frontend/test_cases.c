@@ -1,21 +1,17 @@
 /* `test` lines: their names are checked against the kernel, and their values folded to literals. */
 #include "frontend/lower.h"
+#include "support/c_locale.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 static const char *float_literal(Arena *arena, float value) {
     if (isnan(value)) {
         return "nan";
     }
-    char *text = arena_printf(arena, "%g", value);
-    if (strtof(text, NULL) != value) {
+    const char *text = arena_printf(arena, "%g", value);
+    if (read_real(text, NULL, true) != value) {
         text = arena_printf(arena, "%.9g", value);
-    }
-    char *comma = strchr(text, ','); /* the embedding program's locale may write one */
-    if (comma) {
-        *comma = '.';
     }
     return strpbrk(text, ".en") ? text : arena_printf(arena, "%s.0", text);
 }

@@ -1,6 +1,6 @@
 /* The scanner's actions, and the stream of tokens that the grammar reads. */
 #include "frontend/parser.h"
-#include "ir/ir_syntax.h"
+#include "support/c_locale.h"
 #include "support/unicode.h"
 
 #include "grammar.h"
@@ -47,8 +47,7 @@ Expr *scan_integer(Parser *parser) {
 
 Expr *scan_float(Parser *parser) {
     Expr *expr = leaf(parser, EXPR_FLOAT);
-    const char *end = NULL;
-    expr->real = (float)read_real(expr->name, &end, false);
+    expr->real = (float)read_real(expr->name, NULL, false);
     if (isinf(expr->real)) {
         syntax_error(parser, expr->loc, "this number is too large for f32; infinity is 'inf'");
     }

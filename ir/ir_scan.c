@@ -1,6 +1,7 @@
 #include "ir/ir_scan.h"
 
 #include "ir/ir_syntax.h"
+#include "support/c_locale.h"
 #include "support/numeric.h"
 
 #include <errno.h>

@@ -1,11 +1,9 @@
 #include "ir/ir_syntax.h"
 
 #include "ir/builder.h"
+#include "support/c_locale.h"
 
-#include <locale.h>
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 const AttrInfo *attr_info(AttrKey key) {
     static const AttrInfo table[ATTR_KEY_COUNT] = {
@@ -132,40 +130,17 @@ bool implied_result_type(const Op *op, size_t index, Type *type) {
     }
 }
 
-static locale_t enter_c_locale(void) {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    return plain ? uselocale(plain) : (locale_t)0;
-}
-
-static void leave_c_locale(locale_t previous) {
-    if (previous) {
-        freelocale(uselocale(previous));
-    }
-}
-
-double read_real(const char *text, const char **end, bool single) {
-    locale_t previous = enter_c_locale();
-    char *stop = NULL;
-    double value = single ? strtof(text, &stop) : strtod(text, &stop);
-    leave_c_locale(previous);
-    *end = stop;
-    return value;
-}
-
 void text_real(Text *out, double value, bool single) {
     enum { MOST_DIGITS = 17 };
     char digits[40];
-    const char *end = NULL;
-    locale_t previous = enter_c_locale();
     if (fabs(value) < 1e9 && value == (double)(int64_t)value) {
-        snprintf(digits, sizeof digits, "%.1f", value);
+        c_snprintf(digits, sizeof digits, "%.1f", value);
     } else {
         int precision = 0;
         do {
-            snprintf(digits, sizeof digits, "%.*g", ++precision, value);
-        } while (precision < MOST_DIGITS && read_real(digits, &end, single) != value);
+            c_snprintf(digits, sizeof digits, "%.*g", ++precision, value);
+        } while (precision < MOST_DIGITS && read_real(digits, NULL, single) != value);
     }
-    leave_c_locale(previous);
     text_put(out, digits);
     if (isfinite(value) && !strpbrk(digits, ".e")) {
         text_put(out, ".0");

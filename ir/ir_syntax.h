@@ -30,8 +30,7 @@ bool types_equal(const Type *a, const Type *b);
 /* The type that a result has when the text gives none. False if the text must give one. */
 bool implied_result_type(const Op *op, size_t index, Type *type);
 
-/* The fewest digits that read back exactly, whatever the locale. */
+/* The fewest digits that read back exactly. */
 void text_real(Text *out, double value, bool single);
-double read_real(const char *text, const char **end, bool single);
 
 #endif

@@ -1,8 +1,9 @@
 #include "support/arena.h"
 
+#include "support/c_locale.h"
+
 #include <stdalign.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -125,11 +126,11 @@ char *arena_string(Arena *arena, const char *text) {
 char *arena_vprintf(Arena *arena, const char *format, va_list args) {
     va_list measure;
     va_copy(measure, args);
-    int length = vsnprintf(NULL, 0, format, measure);
+    int length = c_vsnprintf(NULL, 0, format, measure);
     va_end(measure);
     size_t size = length < 0 ? 1 : (size_t)length + 1;
     char *text = arena_alloc(arena, 1, size);
-    vsnprintf(text, size, format, args);
+    c_vsnprintf(text, size, format, args);
     return text;
 }
 

@@ -1,6 +1,7 @@
 #include "support/text.h"
 
-#include <stdio.h>
+#include "support/c_locale.h"
+
 #include <string.h>
 
 static void reserve(Text *text, size_t extra) {
@@ -36,14 +37,14 @@ void text_char(Text *text, char c) {
 void text_printf(Text *text, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    int length = vsnprintf(NULL, 0, format, args);
+    int length = c_vsnprintf(NULL, 0, format, args);
     va_end(args);
     if (length <= 0) {
         return;
     }
     reserve(text, (size_t)length);
     va_start(args, format);
-    vsnprintf(text->bytes + text->length, (size_t)length + 1, format, args);
+    c_vsnprintf(text->bytes + text->length, (size_t)length + 1, format, args);
     va_end(args);
     text->length += (size_t)length;
 }

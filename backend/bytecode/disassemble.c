@@ -1,11 +1,11 @@
 /* Prints a program as assembly that assembles to the same bytecode. */
 #include "backend/bytecode/bytecode.h"
 #include "backend/bytecode/syntax.h"
+#include "support/c_locale.h"
 #include "support/numeric.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum { QUOTED_SOURCE_BYTES = 100 };
@@ -39,8 +39,8 @@ static void print_param_use(Text *out, const Signature *signature, int64_t index
 static void print_real(Text *out, double value, bool single) {
     char digits[40] = "nan";
     for (int precision = 6; precision <= 17 && !isnan(value); precision++) {
-        snprintf(digits, sizeof digits, "%.*g", precision, value);
-        if ((single ? strtof(digits, NULL) : strtod(digits, NULL)) == value) {
+        c_snprintf(digits, sizeof digits, "%.*g", precision, value);
+        if (read_real(digits, NULL, single) == value) {
             break;
         }
     }

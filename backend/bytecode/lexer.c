@@ -1,6 +1,7 @@
 #include "backend/bytecode/lexer.h"
 
 #include "backend/bytecode/syntax.h"
+#include "support/c_locale.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -173,10 +174,10 @@ int64_t lex_integer(Lexer *in, const char *what) {
 
 double lex_real(Lexer *in, bool single) {
     char first = lex_peek(in);
-    char *end = (char *)in->at;
+    const char *end = in->at;
     double value = 0;
     if (isalnum((unsigned char)first) || first == '-') {
-        value = single ? strtof(in->at, &end) : strtod(in->at, &end);
+        value = read_real(in->at, &end, single);
     }
     if (end == in->at || is_word_char(*end)) {
         lex_error(in, "expected a number");

@@ -107,9 +107,6 @@ static Expression float_literal(Writer *w, float value) {
     }
     Text text = {.arena = w->arena};
     text_printf(&text, "%.9g", (double)value);
-    for (char *c = text.bytes; *c; c++) {
-        *c = *c == ',' ? '.' : *c; /* whatever the locale */
-    }
     text_put(&text, strpbrk(text.bytes, ".e") ? "f" : ".0f");
     return (Expression){text.bytes, BINDS_AS_PREFIX};
 }

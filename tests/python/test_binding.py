@@ -1,9 +1,11 @@
 """The Python package, and installing it with pip."""
 
+import contextlib
 import gc
 import html
 import importlib
 import json
+import locale
 import os
 import shutil
 import subprocess
@@ -204,3 +206,44 @@ def test_pip_installs_from_git(tmp_path):
         subprocess.run([*git, *command], cwd=clone, check=True)
     pip("install", f"git+{clone.as_uri()}", "--target", tmp_path / "site")
     check_installed(tmp_path / "site")
+
+
+@pytest.fixture
+def decimal_comma(tmp_path, monkeypatch):
+    """A context in which the process writes 0.5 as 0,5."""
+    (tmp_path / "numbers").write_text('LC_NUMERIC\ndecimal_point ","\nEND LC_NUMERIC\n')
+    (tmp_path / "characters").write_text("CHARMAP\n<U002C> \\x2c\nEND CHARMAP\n")
+    # It warns of the categories that are left out, and so its status is not 0.
+    command = ["localedef", "-c", "-i", "./numbers", "-f", "./characters", "./comma"]
+    subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
+    monkeypatch.setenv("LOCPATH", str(tmp_path))
+
+    @contextlib.contextmanager
+    def enter():
+        previous = locale.setlocale(locale.LC_NUMERIC)
+        locale.setlocale(locale.LC_NUMERIC, "comma")
+        try:
+            assert locale.localeconv()["decimal_point"] == ","
+            yield
+        finally:
+            locale.setlocale(locale.LC_NUMERIC, previous)
+
+    return enter
+
+
+@pytest.mark.parametrize("form", ["ir", "asm", "c"])
+def test_emitted_text_ignores_the_callers_locale(decimal_comma, form):
+    def emit():
+        march = "host" if form == "c" else "dav-3510"
+        return npucc.compile_source(DOUBLE.replace("* 2", "* 0.3"), march).emit(form)
+
+    plain = emit()
+    with decimal_comma():
+        assert b"0.3" in plain and emit() == plain
+
+
+def test_assembly_is_read_whatever_the_callers_locale(decimal_comma, tmp_path):
+    path = tmp_path / "half.npuasm"
+    path.write_bytes(npucc.compile_source(DOUBLE.replace("* 2", "* 0.5"), "dav-3510").emit("asm"))
+    with decimal_comma():
+        assert npucc.compile(path)(X).tolist() == (X / 2).tolist()

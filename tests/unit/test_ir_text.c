@@ -1,5 +1,6 @@
 #include "ir/ir_syntax.h"
 #include "ir/ir_text.h"
+#include "support/c_locale.h"
 #include "support/numeric.h"
 
 #include <setjmp.h>
