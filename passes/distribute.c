@@ -6,7 +6,7 @@
  *             code needs from them passes through a workspace. An all-core sync separates
  *             consecutive parallel loops, and any two phases that touch one tensor, one writing.
  *             In a kernel that uses the Cube, work with no product is tagged for the AIVs.
- * Fails:      never. */
+ * Fails:      if a tile that must pass through a workspace has more axes than a tensor may. */
 #include "passes/pass.h"
 
 #include "support/numeric.h"
