@@ -57,18 +57,24 @@ def products(statements: int) -> str:
     )
 
 
-def fastest(*commands: list[str]) -> list[tuple[float, int]]:
-    """Seconds and peak kilobytes of each. They take turns."""
-    best = [(float("inf"), 0)] * len(commands)
+def fastest(*commands: list[str]) -> list[float]:
+    """Seconds of each. They take turns."""
+    best = [float("inf")] * len(commands)
     deadline = time.perf_counter() + SECONDS_A_FIGURE
     while time.perf_counter() < deadline:
         for i, command in enumerate(commands):
             start = time.perf_counter()
-            _, status, usage = os.wait4(os.posix_spawnp(command[0], command, os.environ), 0)
+            _, status = os.waitpid(os.posix_spawnp(command[0], command, os.environ), 0)
             if status:
                 raise subprocess.CalledProcessError(status, command)
-            best[i] = min(best[i], (time.perf_counter() - start, usage.ru_maxrss))
+            best[i] = min(best[i], time.perf_counter() - start)
     return best
+
+
+def peak_kilobytes(command: list[str]) -> int:
+    """Through a small launcher, since a child of this process inherits its peak."""
+    subprocess.run(["/usr/bin/time", "-f", "%M", "-o", "peak", *command], check=True)
+    return int(Path("peak").read_text())
 
 
 def print_start_up(program: str) -> None:
@@ -81,7 +87,7 @@ def print_start_up(program: str) -> None:
         "flash_attention for dav-2201": [program, attention, "-march=dav-2201"],
         "flash_attention by the host JIT": [program, "run", attention, "-march=host", *smallest],
     }
-    times = [seconds for seconds, _ in fastest(*commands.values())]
+    times = fastest(*commands.values())
     print("| Whole process | ms | Ratio |\n| --- | --- | --- |")
     for name, seconds in zip(commands, times, strict=True):
         print(f"| {name} | {seconds * 1e3:.1f} | {seconds / times[0]:.2f}x |")
@@ -92,8 +98,10 @@ def print_growth(program: str, shape: Callable[[int], str]) -> None:
         Path(f"{size}.tile").write_text(shape(size))
     cells = [shape.__name__]
     for options in TARGETS.values():
-        small, large = fastest(*([program, f"{size}.tile", *options] for size in SIZES))
-        cells.append(f"{large[0]:.2f} s, {large[0] / small[0]:.1f}x, {large[1] / small[1]:.1f}x")
+        commands = [[program, f"{size}.tile", *options] for size in SIZES]
+        short, long = fastest(*commands)
+        small, large = map(peak_kilobytes, commands)
+        cells.append(f"{long:.2f} s, {long / short:.1f}x, {large / small:.1f}x")
     print("|", " | ".join(cells), "|", flush=True)
 
 
