@@ -5,6 +5,7 @@
 #   make test      every test                       make silicon   the timing model's errors
 #   make install   into PREFIX                      make fuzz      FUZZ_SECONDS for each fuzzer
 #   make package   a .deb                           make wheel     a Python wheel
+#   make peers     PyTorch and ml_dtypes, for the binding's tests and for `make bench`
 
 BUILD ?= build
 JOBS ?= $(shell nproc)
@@ -13,6 +14,7 @@ PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 600
 CMAKE_FLAGS ?=
+PEERS := $(abspath $(BUILD))/peers
 
 ifneq ($(origin LLVM),file)
 override CMAKE_FLAGS += -DNPUCC_LLVM_CONFIG=/usr/bin/llvm-config-$(LLVM)
@@ -24,7 +26,7 @@ TEST_PACKAGES := libcmocka-dev llvm-$(LLVM)-tools python3-numpy python3-pytest p
     chromium
 CLANG_PACKAGES := clang-$(LLVM) libclang-rt-$(LLVM)-dev libomp-$(LLVM)-dev
 LINT_PACKAGES := clang-format-19 clang-tidy-19 libomp-19-dev mypy
-BENCH_PACKAGES := python3-numpy libopenblas-dev
+BENCH_PACKAGES := python3-numpy libopenblas-dev time
 
 need = @scripts/install-packages $(BUILD_PACKAGES) $(1)
 configure = CMAKE_GENERATOR=$$(command -v ninja >/dev/null && echo Ninja || echo Unix Makefiles) \
@@ -32,7 +34,7 @@ configure = CMAKE_GENERATOR=$$(command -v ninja >/dev/null && echo Ninja || echo
 build = cmake --build $(1) -j $(JOBS)
 ctest = ctest --test-dir $(1) -j $(JOBS) --output-on-failure --timeout 900
 
-.PHONY: all demo test sanitize lint bench silicon fuzz install package wheel clean
+.PHONY: all demo test sanitize lint peers bench silicon fuzz install package wheel clean
 .NOTPARALLEL:
 
 all:
@@ -64,6 +66,15 @@ lint:
 	$(call build,$(BUILD)) --target npucc
 	scripts/lint $(BUILD) $(JOBS)
 
+$(PEERS)/bin/python:
+	@command -v micromamba >/dev/null || { echo "make peers needs micromamba." >&2; exit 1; }
+	micromamba create -q -y -p $(PEERS) -c conda-forge python=3.12 pytorch-cpu ml_dtypes pytest
+
+peers: all $(PEERS)/bin/python
+	NPUCC_BUILD_DIR=$(abspath $(BUILD)) $(PEERS)/bin/python -B -m pytest -q -p no:cacheprovider \
+	    tests/python/test_binding.py -k "torch or ml_dtypes"
+
+bench: export NPUCC_TORCH_PYTHON ?= $(PEERS)/bin/python
 bench: all
 	$(call need,$(BENCH_PACKAGES))
 	@failed=0; for script in tests/bench/bench_*.py; do \

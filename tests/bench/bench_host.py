@@ -242,7 +242,7 @@ def main() -> None:
         print("## Host kernels\n")
         print_table(cases, results)
         if not torch_python:
-            print("PyTorch is absent: install it, or name its Python in NPUCC_TORCH_PYTHON.")
+            print("PyTorch is absent: run `make peers`, or name its Python in NPUCC_TORCH_PYTHON.")
 
 
 if __name__ == "__main__":
