@@ -1,4 +1,4 @@
-/* Sorts and running sums, built the same way for both kinds of vector unit; docs/isa-sort.md has
+/* Sorts and running sums, built the same way for both kinds of vector unit; docs/vector.md has
  * the outline. Each unit supplies the few steps that it does in its own way.
  *
  * A view of *rows* has two axes, and the second has the stride 1 whatever its length. */
