@@ -154,18 +154,30 @@ static const char *cast_trait(CxxCall *c) {
     return name;
 }
 
+static const char *quant_mode(CxxCall *c) {
+    static const char *const names[][ELEM_COUNT][ELEM_COUNT] = {
+        [SCALING_NONE][ELEM_F32] =
+            {[ELEM_F32] = "NoQuant", [ELEM_F16] = "F322F16", [ELEM_BF16] = "F322BF16"},
+        [SCALING_NONE][ELEM_I32] = {[ELEM_I32] = "NoQuant"},
+        [SCALING_TILE][ELEM_F32] = {[ELEM_F16] = "QF322F16_PRE",
+                                    [ELEM_BF16] = "QF322BF16_PRE",
+                                    [ELEM_I8] = "QF322B8_PRE",
+                                    [ELEM_U8] = "QF322B8_PRE"},
+        [SCALING_TILE][ELEM_I32] = {
+            [ELEM_F16] = "DEQF16",
+            [ELEM_BF16] = "QS322BF16_PRE",
+            [ELEM_I8] = "REQ8",
+            [ELEM_U8] = "REQ8"}};
+    const char *name = names[take_mode(c, "scaling")][c->op->types[1]][c->op->types[0]];
+    return name ? cxx_format(c->p, "QuantMode_t::%s", name) : NULL;
+}
+
 static const char *expand_letter(CxxCall *c, char letter) {
-    const Elem to = c->op->types[0];
     switch (letter) {
     case 'G': return take_mode(c, "stream") ? "GmPastL2" : "Gm";
     case 'R': return cxx_format(c->p, "RoundMode::%s", round_mode(c));
     case 'C': return cast_trait(c);
-    case 'Q':
-        return to == c->op->types[1]         ? "QuantMode_t::NoQuant"
-               : c->op->types[1] != ELEM_F32 ? NULL
-               : to == ELEM_F16              ? "QuantMode_t::F322F16"
-               : to == ELEM_BF16             ? "QuantMode_t::F322BF16"
-                                             : NULL;
+    case 'Q': return quant_mode(c);
     default: return cxx_elem_type(lettered_type(c->op, letter));
     }
 }

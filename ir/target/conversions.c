@@ -1,5 +1,7 @@
 #include "ir/target/conversions.h"
 
+#include "support/numeric.h"
+
 enum {
     NEAREST = 1 << ROUND_EVEN,
     /* Nothing is rounded: the value is kept, or saturates. The field stays at its default. */
@@ -43,10 +45,24 @@ static const struct {
 };
 // clang-format on
 
-static bool fixpipe_converts(Opcode opcode, Elem to, Elem from) {
+bool fixpipe_converts(Opcode opcode, Elem to, Elem from) {
     const bool narrows = from == ELEM_F32 && (to == ELEM_F16 || to == ELEM_BF16);
     const bool keeps = from == to && (from == ELEM_F32 || from == ELEM_I32);
     return narrows || (keeps && opcode != ISA_FIX_L1);
+}
+
+bool fixpipe_scales(const Arch *arch, Elem to, Elem from) {
+    if (from != ELEM_F32 && from != ELEM_I32) {
+        return false;
+    }
+    const bool on_all = to == ELEM_I8 || to == ELEM_U8 || (from == ELEM_I32 && to == ELEM_F16);
+    const bool to_float = to == ELEM_F16 || to == ELEM_BF16 || (to == ELEM_F32 && from == to);
+    return on_all || (to_float && arch_has(arch, FEATURE_FIXPIPE_SCALES_FLOATS));
+}
+
+float fixpipe_scale(uint32_t bits) {
+    enum { DROPPED_BITS = 13 };
+    return float_from_bits(bits >> DROPPED_BITS << DROPPED_BITS);
 }
 
 unsigned conversion_roundings(Opcode opcode, Elem to, Elem from) {

@@ -11,4 +11,10 @@ unsigned conversion_roundings(Opcode opcode, Elem to, Elem from);
  */
 Rounding conversion_rounding_field(Opcode opcode, Elem to, Elem from, Rounding wanted);
 
+/* What FixPipe converts with no scale, and with one. */
+bool fixpipe_converts(Opcode opcode, Elem to, Elem from);
+bool fixpipe_scales(const Arch *arch, Elem to, Elem from);
+/* What it multiplies by when it is given the f32 with these bits: it keeps 10 of the fraction's. */
+float fixpipe_scale(uint32_t bits);
+
 #endif

@@ -22,6 +22,7 @@ const Costs costs_2201 = {
     .mmad.issue = 6,                 /* documented */
     .macs_per_cycle = {[ELEM_F16] = 4096, [ELEM_BF16] = 4096, [ELEM_I8] = 8192, [ELEM_F32] = 1024}, /* documented */
     .l0c_read_rate = 256,            /* documented: 128 bytes out after narrowing */
+    .scale_load_rate = 32, /* documented */
     .counter_mode = 16,              /* documented */
     .usual_vector = {24, 1, 1},
     .vector = {
@@ -50,6 +51,7 @@ const Costs costs_3510 = {
     .macs_per_cycle = {[ELEM_F16] = 4096, [ELEM_BF16] = 4096, [ELEM_I8] = 8192, [ELEM_F32] = 256,
                        [ELEM_F8E4M3] = 8192, [ELEM_F8E5M2] = 8192}, /* documented */
     .l0c_read_rate = 256,            /* documented: 128 bytes out after narrowing */
+    .scale_load_rate = 32, /* documented */
     .function.call.latency = 12,     /* documented */
     .function.width = 5,             /* assumed: two loads, a store and two arithmetic */
     .function.write_back = 4,        /* documented for an add, assumed for the rest */

@@ -71,7 +71,8 @@ struct Costs {
     PipeCost mmad;
     int macs_per_cycle[ELEM_COUNT];
     int l0c_read_rate;
-    int counter_mode; /* added to an instruction with two sources */
+    int scale_load_rate; /* from L1 to FixPipe's buffer of scales */
+    int counter_mode;    /* added to an instruction with two sources */
     FunctionCosts function;
     VectorCost usual_vector;
     VectorCost vector[OPCODE_LIMIT]; /* where it differs from the usual */

@@ -131,7 +131,10 @@ bool isa_supports_in(int version, const Arch *arch, Opcode opcode, Elem type, El
         return false;
     }
     if (info->type_count == 2) {
-        return conversion_roundings(opcode, type, from) != 0;
+        const bool scales = info->format == FORMAT_ID_fixpipe && version > 1 &&
+                            fixpipe_scales(arch, type, from) &&
+                            (opcode != ISA_FIX_L1 || type != ELEM_F32);
+        return scales || conversion_roundings(opcode, type, from) != 0;
     }
     const unsigned types = info->types | (version == 1 ? info->retired_types : 0);
     return from == ELEM_NONE && (info->type_count ? (types >> type & 1U) : type == ELEM_NONE);

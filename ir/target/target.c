@@ -35,7 +35,7 @@ static const PathInfo paths_3510[] = {
 static const Arch dav_2201 = {
     .name = "dav-2201",
     .alias = "220x",
-    .features = FEATURE_VECTOR_REPEATS,
+    .features = FEATURE_VECTOR_REPEATS | FEATURE_FIXPIPE_SHIFT,
     .memories = {[MEMORY_GM] = {0, 0, 512},
                  [MEMORY_UB] = {192 * KB, 188160, 32},
                  [MEMORY_L1] = {512 * KB, 512 * KB - 256, 32},
@@ -68,7 +68,7 @@ static const Arch dav_3510 = {
     .features = FEATURE_VECTOR_REGISTERS | FEATURE_LOAD_TWO_AXES | FEATURE_L0A_NZ |
                 FEATURE_GEMV_SWITCH | FEATURE_CROSS_WAIT_BY_PIPE | FEATURE_CROSS_SINGLE_AIV |
                 FEATURE_ORDERED_VECTOR_PIPE | FEATURE_FP8 | FEATURE_ND_DMA | FEATURE_SCALAR_SQRT |
-                FEATURE_SCALAR_ATOMICS | FEATURE_OVERLAPPING_BURSTS,
+                FEATURE_SCALAR_ATOMICS | FEATURE_OVERLAPPING_BURSTS | FEATURE_FIXPIPE_SCALES_FLOATS,
     .memories = {[MEMORY_GM] = {0, 0, 512},
                  [MEMORY_UB] = {256 * KB, 253952, 32},
                  [MEMORY_L1] = {512 * KB, 512 * KB, 32},

@@ -46,7 +46,9 @@ typedef enum {
     FEATURE_ND_DMA = 1 << 9,              /* loads with a stride along every axis */
     FEATURE_SCALAR_SQRT = 1 << 10,
     FEATURE_SCALAR_ATOMICS = 1 << 11,
-    FEATURE_OVERLAPPING_BURSTS = 1 << 12, /* a load's GM gap may be negative */
+    FEATURE_OVERLAPPING_BURSTS = 1 << 12,    /* a load's GM gap may be negative */
+    FEATURE_FIXPIPE_SCALES_FLOATS = 1 << 13, /* scaled f32 to any float type, and i32 to bf16 */
+    FEATURE_FIXPIPE_SHIFT = 1 << 14, /* an i32 sum may be shifted down before it is scaled */
 } Feature;
 
 enum {

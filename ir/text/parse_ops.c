@@ -1,5 +1,6 @@
 /* Parses ops and blocks. Whether they make sense is left to the verifier. */
 #include "ir/text/parse.h"
+#include "support/numeric.h"
 
 typedef VEC(Name) NameList;
 
@@ -230,6 +231,9 @@ static int64_t parse_attr_value(IrScanner *s, AttrForm form) {
     expect_char(s, '=');
     if (form == FORM_ELEM) {
         return accept_word(s, elem_name(ELEM_NONE)) ? ELEM_NONE : ir_scan_elem(s);
+    }
+    if (form == FORM_F32) {
+        return float_bits((float)ir_scan_number(s));
     }
     if (form == FORM_OP) {
         return op_kind_named(ir_scan_word(s, "the name of an op"));

@@ -317,6 +317,10 @@ static void print_attr(Text *out, AttrKey key, int64_t value) {
     case FORM_FLAG: break;
     case FORM_NUMBER: text_printf(out, "=%" PRId64, value); break;
     case FORM_HEX: text_printf(out, "=0x%" PRIx64, (uint64_t)value); break;
+    case FORM_F32:
+        text_char(out, '=');
+        text_real(out, float_from_bits((uint32_t)value), true);
+        break;
     case FORM_ELEM: text_printf(out, "=%s", elem_name((Elem)value)); break;
     case FORM_OP: text_printf(out, "=%s", op_info((OpKind)value)->name); break;
     case FORM_PIPE: text_printf(out, "=%s", pipe_name((Pipe)value)); break;

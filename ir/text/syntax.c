@@ -2,6 +2,7 @@
 
 #include "ir/builder.h"
 #include "support/c_locale.h"
+#include "support/numeric.h"
 
 #include <math.h>
 
@@ -18,6 +19,7 @@ bool attr_value_is_valid(AttrKey key, int64_t value) {
     switch (attr_info(key)->form) {
     case FORM_NUMBER: return value >= -MAX_TENSOR_BYTES && value <= MAX_TENSOR_BYTES;
     case FORM_HEX: return value >= 0 && value <= MAX_TENSOR_BYTES;
+    case FORM_F32: return value == (uint32_t)value && isfinite(float_from_bits((uint32_t)value));
     case FORM_FLAG: return value == 0 || value == 1;
     case FORM_ELEM: return value >= 0 && value < ELEM_COUNT;
     case FORM_OP: return value >= 0 && value < OP_KIND_COUNT;

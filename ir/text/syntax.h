@@ -11,7 +11,7 @@ enum {
     IR_MAX_SIZE_NODES = 4096, /* in the length of one axis of a tensor */
 };
 
-typedef enum { FORM_NUMBER, FORM_HEX, FORM_FLAG, FORM_ELEM, FORM_OP, FORM_PIPE } AttrForm;
+typedef enum { FORM_NUMBER, FORM_HEX, FORM_F32, FORM_FLAG, FORM_ELEM, FORM_OP, FORM_PIPE } AttrForm;
 
 typedef struct AttrInfo {
     const char *name;

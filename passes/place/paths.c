@@ -275,20 +275,6 @@ Op *place_find_bias(const Placer *placer, const Value *total, const Op *first) {
     return movable ? load : NULL;
 }
 
-static bool fixpipe_does(const Placer *placer, const Op *op, const Value *total,
-                         const Value *value) {
-    const Elem from = total->type.elem;
-    if (op->kind == OP_CAST) {
-        return value->type.elem == from &&
-               isa_supports(placer->pass->arch, ISA_FIX_GM, op_result(op)->type.elem, from);
-    }
-    if (op->kind == OP_MAX) {
-        return value_is_zero(other_operand(op, value)) &&
-               types_same_shape(&op_result(op)->type, &value->type);
-    }
-    return is_one_matrix(&total->type) && place_keeps_rows(op);
-}
-
 bool place_find_store(const Placer *placer, const Value *total, DirectStore *store) {
     const Value *columns = matrix_columns(&total->type);
     if (value_is_const(columns) && columns->integer % FRACTAL_ROWS != 0) {
@@ -296,12 +282,16 @@ bool place_find_store(const Placer *placer, const Value *total, DirectStore *sto
     }
     store->count = 0;
     const Value *value = total;
-    for (Op *op = NULL; store->count < MAX_STORE_STEPS && (op = place_only_user(placer, value));) {
+    for (Op *op = NULL; store->count <= MAX_DRAIN_STEPS && (op = place_only_user(placer, value));) {
         store->steps[store->count++] = op;
         if (op->kind == OP_STORE) {
-            return access_step(op, access_rank(op) - 1) == 1;
+            store->drain = place_drain(placer->pass->arch, ISA_FIX_GM, value);
+            const bool updates_bytes =
+                op_attr(op, ATTR_ATOMIC) && elem_bytes(value->type.elem) == 1;
+            return store->drain.sum == total && !updates_bytes &&
+                   access_step(op, access_rank(op) - 1) == 1;
         }
-        if (!fixpipe_does(placer, op, total, value)) {
+        if (op->results.count != 1) {
             return false;
         }
         value = op_result(op);

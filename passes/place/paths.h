@@ -5,7 +5,14 @@
 
 #include "ir/target/isa.h"
 #include "passes/analysis/ranges.h"
+#include "passes/place/drains.h"
 #include "passes/place/layout.h"
+
+/* A sum that goes to the Vector unit, and the last of the ops that bring it there. */
+typedef struct ReceivedSum {
+    const Value *tile;
+    const Op *last;
+} ReceivedSum;
 
 typedef struct Placer {
     Pass *pass;
@@ -17,6 +24,7 @@ typedef struct Placer {
     Map summed;     /* the products that have joined a chain */
     OpList sent;    /* the moves from the Vector unit to L1 */
     OpList fetched; /* the gathers whose rows the AIC fetches, and whose indices it checks */
+    VEC(ReceivedSum) received;
 } Placer;
 
 Placer placer_open(Pass *pass);
@@ -70,12 +78,11 @@ bool place_loop_sums(const Placer *placer, const Op *loop, size_t result);
 
 /* Results. */
 
-enum { MAX_STORE_STEPS = 8 };
-
-/* A store that FixPipe can do, after the cast, the ReLU and the reshapes that lead to it. */
+/* A store that FixPipe can do, after the steps of the drain that leads to it. */
 typedef struct DirectStore {
-    Op *steps[MAX_STORE_STEPS];
+    Op *steps[MAX_DRAIN_STEPS + 1];
     int count;
+    SumDrain drain;
 } DirectStore;
 
 /* Whether the finished sum goes straight to a tensor, at least when its columns are not ragged. */

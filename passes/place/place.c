@@ -72,6 +72,7 @@ bool pass_place(Pass *pass) {
     function_resolve(function);
     place_shortcuts(&placer);
     drop_replaced_ops(&placer);
+    place_remark_received(&placer);
     place_share_rows(&placer);
     return true;
 }

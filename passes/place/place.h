@@ -35,6 +35,8 @@ Value *place_bias(Placer *placer, Builder *b, const Op *load);
 /* Gives the users of `total` the finished sum, added to `initial` (or NULL) or begun from `bias`.
  */
 void place_result(Placer *placer, Value *total, CubeSum sum, Value *initial, Op *bias);
+/* Names the path of each sum that the Vector unit still reads, once unused ops are gone. */
+void place_remark_received(const Placer *placer);
 
 /* shortcuts.c: takes the Vector unit out of the moves that FixPipe can make by itself. */
 void place_shortcuts(Placer *placer);

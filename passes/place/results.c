@@ -89,9 +89,7 @@ static void give_store_to_fixpipe(Placer *placer, Value *tile, const DirectStore
     Builder b = builder_before(placer->function, store);
     for (int i = 0; i < direct->count - 1; i++) {
         const Op *step = direct->steps[i];
-        if (step->kind == OP_MAX) {
-            op_set_attr(placer->function, store, ATTR_RELU, 1);
-        } else if (place_keeps_rows(step)) {
+        if (place_keeps_rows(step)) {
             Value *view = place_clone(placer, &b, step, NULL);
             view->op->operands.items[0] = tile;
             view->op->core = CORE_AIC;
@@ -100,6 +98,7 @@ static void give_store_to_fixpipe(Placer *placer, Value *tile, const DirectStore
             tile = view;
         }
     }
+    place_mark_drain(placer->pass, store, &direct->drain);
     *access_tail(store) = tile;
     store->core = CORE_AIC;
     if (op_attr(store, ATTR_CLIPPED)) {
@@ -152,12 +151,23 @@ void place_result(Placer *placer, Value *total, CubeSum sum, Value *initial, Op 
     }
     bool never_runs = value_is_const(sum.start) && !sum.started;
     DirectStore direct = {0};
-    if (!initial && !never_runs && place_find_store(placer, total, &direct)) {
+    if (!initial && !never_runs && place_find_store(placer, total, &direct) &&
+        place_drain_is_exact(placer->pass, &direct.drain)) {
         store_directly(placer, total, &sum, bias, &direct);
         return;
     }
     Builder b = builder_after(placer->function, total->op);
-    replace_uses(placer, total, build_vector_sum(placer, &b, &sum, initial, bias));
-    diag_remark(placer->pass->diags, b.loc, "'%s' goes %s", place_name(sum.tile),
-                path_to_vector(placer->pass, total->op));
+    Value *received = build_vector_sum(placer, &b, &sum, initial, bias);
+    replace_uses(placer, total, received);
+    VEC_PUSH(placer->pass->scratch, &placer->received, ((ReceivedSum){sum.tile, received->op}));
+}
+
+void place_remark_received(const Placer *placer) {
+    for (size_t i = 0; i < placer->received.count; i++) {
+        const ReceivedSum *sum = &placer->received.items[i];
+        if (sum->last->block) {
+            diag_remark(placer->pass->diags, sum->last->loc, "'%s' goes %s", place_name(sum->tile),
+                        path_to_vector(placer->pass, sum->last));
+        }
+    }
 }

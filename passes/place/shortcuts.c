@@ -1,28 +1,12 @@
-/* From one product straight to the next. A sum that is only narrowed, and perhaps given a ReLU, on
- * its way to L1 needs no Vector unit: FixPipe does both as it copies from L0C. */
+/* From one product straight to the next. A sum that is only narrowed on its way to L1, perhaps with
+ * a ReLU or a scale, needs no Vector unit: FixPipe does these as it copies from L0C. */
 #include "passes/place/place.h"
 
-/* The move out of L0C that the tile comes from by steps that FixPipe can do; NULL if none. */
-static Op *find_drain(const Arch *arch, const Value *tile, bool *relu) {
-    const Elem elem = tile->type.elem;
-    while (tile->kind == VALUE_RESULT && tile->op->kind != OP_MOVE) {
-        const Op *op = tile->op;
-        const size_t zero = op->kind == OP_MAX && value_is_zero(op_operand(op, 1));
-        const Value *source =
-            op->operands.count ? op_operand(op, op->kind == OP_MAX && !zero) : NULL;
-        if (op->kind == OP_MAX && value_is_zero(op_operand(op, zero)) && value_is_tile(source)) {
-            *relu = true;
-        } else if (op->kind != OP_CAST || tile->type.elem != elem || !value_is_tile(source) ||
-                   !isa_supports(arch, ISA_FIX_L1, elem, source->type.elem)) {
-            return NULL;
-        }
-        tile = source;
-    }
-    Op *drain = value_producer(tile, OP_MOVE);
-    return drain && is_one_matrix(&tile->type) &&
-                   isa_supports(arch, ISA_FIX_L1, elem, tile->type.elem)
-               ? drain
-               : NULL;
+/* An i8 product rounds its sides up to 32, and relies on the zeros that ND2NZ leaves in a row's
+ * last block. FixPipe writes none. */
+static bool fills_its_blocks(const Placer *placer, const Value *tile) {
+    return elem_bytes(tile->type.elem) > 1 ||
+           is_multiple_of(placer->ranges, matrix_columns(&tile->type), BLOCK_BYTES);
 }
 
 /* Without a GEMV switch, a single row is multiplied as two. Read turned, the second is a column,
@@ -45,10 +29,13 @@ void place_shortcuts(Placer *placer) {
     Pass *pass = placer->pass;
     for (size_t i = 0; i < placer->sent.count; i++) {
         Op *move = placer->sent.items[i];
-        bool relu = false;
-        Op *drain = find_drain(pass->arch, op_operand(move, 0), &relu);
-        if (!drain || may_read_spare_column(placer, op_result(move)) ||
-            !has_direct_path(pass, move, MEMORY_L0C, MEMORY_L1)) {
+        const SumDrain steps = place_drain(pass->arch, ISA_FIX_L1, op_operand(move, 0));
+        Op *drain = steps.sum ? value_producer(steps.sum, OP_MOVE) : NULL;
+        if (!drain || !is_one_matrix(&steps.sum->type) ||
+            !fills_its_blocks(placer, op_result(move)) ||
+            may_read_spare_column(placer, op_result(move)) ||
+            !has_direct_path(pass, move, MEMORY_L0C, MEMORY_L1) ||
+            !place_drain_is_exact(pass, &steps)) {
             diag_remark(pass->diags, move->loc, "'%s' goes %s", place_name(op_result(move)),
                         has_direct_path(pass, move, MEMORY_UB, MEMORY_L1) ? "UB->L1"
                                                                           : "UB->GM->L1");
@@ -58,9 +45,7 @@ void place_shortcuts(Placer *placer) {
         block_insert(drain->block, drain, move);
         move->operands.items[0] = op_operand(drain, 0);
         move->core = CORE_AIC;
-        if (relu) {
-            op_set_attr(placer->function, move, ATTR_RELU, 1);
-        }
+        place_mark_drain(pass, move, &steps);
         diag_remark(pass->diags, move->loc, "'%s' goes L0C->L1", place_name(op_result(drain)));
     }
 }

@@ -92,6 +92,31 @@ extern "C" __global__ __mix__(1, 0) void windows(GM_ADDR a, GM_ADDR b, GM_ADDR c
     Fixpipe(in_gm<float>(c), sums, result);
 }
 
+// c = a @ b.T, requantised: its first 16 rows by `word`, and the next 16 by a word for each column.
+extern "C" __global__ __mix__(1, 0) void quantised(GM_ADDR a, GM_ADDR b, GM_ADDR words, GM_ADDR c,
+                                                   uint64_t word) {
+    const LocalTensor<int8_t> l1(TPosition::A1, 0, 1024);
+    const LocalTensor<uint64_t> scales(TPosition::C1, 1024, 16);
+    const LocalTensor<int8_t> left(TPosition::A2, 0, 512);
+    const LocalTensor<int8_t> right(TPosition::B2, 0, 512);
+    const LocalTensor<int32_t> sums(TPosition::CO1, 0, 256);
+    DataCopy(l1, in_gm<int8_t>(a), 512);
+    DataCopy(l1[512], in_gm<int8_t>(b), 512);
+    DataCopy(scales, in_gm<uint64_t>(words), 16);
+    PipeBarrier<PIPE_ALL>();
+    LoadData(left, l1, LoadData2DParams{0, 1, 1, 0, 0, false, 0});
+    LoadData(right, l1[512], LoadData2DParams{0, 1, 1, 0, 0, false, 0});
+    PipeBarrier<PIPE_ALL>();
+    Mmad(sums, left, right, MmadParams(16, 16, 32, 0, false, true));
+    PipeBarrier<PIPE_ALL>();
+    FixpipeParamsV220 result(16, 16, 16, 16, false);
+    result.quantPre = QuantMode_t::REQ8;
+    result.deqScalar = word;
+    Fixpipe(in_gm<int8_t>(c), sums, result);
+    result.quantPre = QuantMode_t::VREQ8;
+    Fixpipe(in_gm<int8_t>(c)[256], sums, scales, result);
+}
+
 extern "C" __global__ __mix__(1, 1) void all_at_once(GM_ADDR a, GM_ADDR b, GM_ADDR c,
                                                      TCubeTiling tiling, bool turned) {
     using Operand = MatmulType<TPosition::GM, CubeFormat::ND, half, true>;

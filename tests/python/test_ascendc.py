@@ -323,6 +323,24 @@ def test_windows_of_a_feature_map(arch):
             windows(a, b, c, flaw)
 
 
+@in_python
+@pytest.mark.parametrize("arch", ARCHS)
+def test_fixpipe_quantises(arch):
+    quantised = sibling(built(KERNELS / "cube.cpp", "by_hand", arch), b"quantised")
+    a, b = (whole_numbers(16, 32).astype(np.int8) for _ in "ab")
+    c, scales = np.zeros((2, 16, 16), np.int8), np.float32(np.arange(16) - 4) / 8
+    words = scales.view(np.uint32).astype(np.uint64) | np.uint64(1 << 46 | 5 << 37)
+    shift_by_2, offset = 1 << 36 | 1 << 32, (-7 & 0x1FF) << 37
+    word = int(np.float32(1.5003).view(np.uint32)) | shift_by_2 | offset
+    quantised(a, b, words, c, word | 1 << 46)
+    total = a.astype(np.int32) @ b.T.astype(np.int32)
+    shifted = total >> 2 if arch == "dav-2201" else total
+    assert np.array_equal(c[0], np.clip(np.rint(shifted * 1.5) - 7, -128, 127))
+    assert np.array_equal(c[1], np.clip(np.rint(total * scales) + 5, -128, 127))
+    with pytest.raises(package.Fault, match="bit 46 of deqScalar"):
+        quantised(a, b, words, c, word)
+
+
 def run_program(path, **settings):
     environment = {**os.environ, **settings}
     return subprocess.run([path], env=environment, capture_output=True, text=True, timeout=300)

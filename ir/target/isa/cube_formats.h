@@ -6,6 +6,8 @@
 
 enum { MAX_LOAD_STEPS = 255 };
 typedef enum { MMAD_BY_COLUMNS, MMAD_BY_ROWS } MmadOrder;
+typedef enum { SCALING_NONE, SCALING_TILE, SCALING_COLUMNS } FixpipeScaling;
+enum { SCALE_WORD_BYTES = 8 }; /* of each column's entry at `scales` */
 
 /* What a copy's length and destination gap count. */
 static inline int copy_unit_bytes(int version, const Arch *arch, Memory to) {
@@ -33,7 +35,10 @@ static inline int copy_unit_bytes(int version, const Arch *arch, Memory to) {
 #define FORMAT_mmad_order(F)   F(order, MODE, NONE, 0, 1, REQUIRED, NAMED("columns", "rows"))
 #define FORMAT_fixpipe(F)      F_WRITES(F, dst, NONE) F_READS(F, src, L0C) F_UP_TO(F, m, 8192) F_UP_TO(F, n, 4095) \
     F_UP_TO(F, src_rows, 65535) F_UP_TO(F, dst_pitch, 0xffffffff) F_MODE(F, relu, 1) \
-    F_UP_TO_OR(F, unit_flag, 3, 0) F_MODE(F, receiver, 2) F_MODE(F, stream, 1)
+    F_UP_TO_OR(F, unit_flag, 3, 0) F_MODE(F, receiver, 2) F_MODE(F, stream, 1) \
+    F(scaling, MODE, NONE, 0, 2, 0, WAS(0, 0), NAMED("none", "tile", "columns")) \
+    F(scale, FLOAT, NONE, INT64_MIN, INT64_MAX, 0) F(offset, NUMBER, NONE, -256, 255, 0) F_UP_TO_OR(F, shift, 16, 0) \
+    F(scales, READ, L1, 0, INT64_MAX, 0)
 
 #define EACH_CUBE_FORMAT(X) \
     X(load_l0) X(image) X(load3d) X(mmad) X(mmad_order) X(fixpipe)

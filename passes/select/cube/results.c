@@ -77,6 +77,16 @@ static Builder drain_bundle(Selector *selector, Builder *b, SumRows *rows) {
     return inside;
 }
 
+/* The ReLU and the scale that `place` gave to the op. */
+static void take_drain(Builder *b, SumRows *rows, const Op *op) {
+    rows->fields.fixpipe.relu = build_int(b, op_attr(op, ATTR_RELU));
+    if (op_attr(op, ATTR_SCALE)) {
+        rows->fields.fixpipe.scaling = build_int(b, SCALING_TILE);
+        rows->fields.fixpipe.scale =
+            const_float(b->function, float_from_bits((uint32_t)op_attr(op, ATTR_SCALE)));
+    }
+}
+
 static Value *any_pitch(Builder *b, const Value *sum) {
     return build_int(b, padded_capacity(matrix_columns(&sum->type), FRACTAL_ROWS));
 }
@@ -121,7 +131,7 @@ void select_store_l0c(Selector *selector, Builder *b, const Op *op) {
     Value *strides[MAX_RANK];
     cube_tensor_strides(b, op, strides);
     Value *window = cube_window(b, op, access_starts(op), sum->type.axes);
-    rows.fields.fixpipe.relu = build_int(b, op_attr(op, ATTR_RELU));
+    take_drain(b, &rows, op);
     rows.fields.fixpipe.stream = build_int(b, op_attr(op, ATTR_STREAM));
     Builder inside = drain_bundle(selector, b, &rows);
     select_atomic_mode(&inside, op, true);
@@ -134,7 +144,7 @@ void select_sum_to_l1(Selector *selector, Builder *b, const Op *op) {
     SumRows rows = rows_of_sum(selector, b, op_operand(op, 0));
     rows.fields.fixpipe.dst = cube_l1_buffer(selector, b, tile, tile->name);
     rows.fields.fixpipe.dst_pitch = build_int(b, cube_tile(selector, tile)->group_rows);
-    rows.fields.fixpipe.relu = build_int(b, op_attr(op, ATTR_RELU));
+    take_drain(b, &rows, op);
     Builder inside = drain_bundle(selector, b, &rows);
     build_fixpipe(&inside, ISA_FIX_L1, tile->type.elem, rows.sum, rows.fields);
     if (cube_tile(selector, tile)->spare_rows) {

@@ -207,6 +207,9 @@ static void plan_fixpipe(Model *model, CoreState *core, const Issue *issue, Job 
     int64_t size = elem_bytes(issue->instr->types[0]);
     int64_t elements = f->fixpipe.m * f->fixpipe.n;
     int64_t reading = ceil_div(elements * ACCUMULATOR_BYTES, model->costs->l0c_read_rate);
+    if (f->fixpipe.scaling == SCALING_COLUMNS) {
+        reading += ceil_div(f->fixpipe.n * SCALE_WORD_BYTES, model->costs->scale_load_rate);
+    }
     job->unit_flag = (uint8_t)f->fixpipe.unit_flag;
     job->area = l0c_area(f->fixpipe.src, f->fixpipe.m, f->fixpipe.n, f->fixpipe.src_rows);
     if (issue->info->to == MEMORY_GM) {

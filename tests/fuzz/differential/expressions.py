@@ -219,7 +219,16 @@ class Expressions(Accesses):
             result = self.arithmetic("+", result.elem, result, bias)
         if self.wants("relu", 0.2):
             result = node("maximum({0}, 0)", result.elem, result.bound, result)
-        return as_type(result, elem)
+        return as_type(self.scaled(result, elem), elem)
+
+    def scaled(self, total: Expr, elem: str) -> Expr:
+        """Perhaps times a factor that FixPipe can hold, on its way to `elem`."""
+        if total.bound > 2**20 or not self.wants("scale", 0.5 if elem in ("i8", "u8") else 0.2):
+            return total
+        forms = ("({0} * 3)", "(-2 * {0})", "({0} / 0.25)")
+        if elem in WRAPPING:
+            forms = ("round({0} * 0.375)", "round({0} / -2)", "clip(round({0} / 4), -128, 255)")
+        return node(self.choice(forms), "f32", total.bound * 4, as_type(total, "f32"))
 
     def window(self, elem: str, shape: Shape, depth: int) -> Expr:
         """Subscripts of a larger tile."""

@@ -120,7 +120,7 @@ class Generator(Idioms):
                 else:
                     self.set(total, self.product(rows, inner, columns, elem, 1), "+=")
         if self.chance(0.6):
-            result = self.choice((elem, elem, "f16", "bf16", self.element_type()))
+            result = self.choice((elem, elem, "f16", "bf16", "i8", self.element_type()))
             self.store_new(self.epilogue(self.read(total), result))
 
     def attention_loop(self) -> None:
@@ -182,7 +182,7 @@ class Generator(Idioms):
         first = self.multiplied(self.fit(tile, 8), self.load(tile.elem, (width, middle)))
         if self.wants("relu", 0.3):
             first = node("maximum({0}, 0)", "f32", first.bound, first)
-        narrow = as_type(self.fit(first, 2**15), tile.elem)
+        narrow = as_type(self.fit(self.scaled(first, tile.elem), 2**15), tile.elem)
         other = self.load(tile.elem, (middle, width))
         if self.chance(0.3):
             second = transposed(self.multiplied(transposed(other), transposed(narrow)))
@@ -341,6 +341,38 @@ class Generator(Idioms):
             self.store_new(self.epilogue(self.read(total), self.choice((elem, elem, "f16"))))
         self.end_phase()
 
+    def cube_chain(self) -> None:
+        """Two products in a row, which may leave the vector cores nothing to do."""
+        self.first_private = len(self.named)
+        statement = self.emit("")
+        with self.body(statement):
+            statement.form = "parallel for " + self.parallel_span(self.choice((5, 16, 48)), 6)
+            rows = self.parallel[0]
+            elem = self.choice(("f16", "f16", "bf16", "i8", "i8"))
+            inner, columns = self.axis(32), constant_axis(self.choice((16, 32, 48, 21)))
+
+            def chain(middle: Axis) -> Expr:
+                first = self.multiplied(
+                    *(self.load(elem, shape) for shape in ((rows, inner), (inner, middle)))
+                )
+                return self.multiplied(
+                    self.epilogue(first, elem), self.load(elem, (middle, columns))
+                )
+
+            if self.chance(0.5):
+                result = chain(constant_axis(self.choice((32, 32, 64, 40))))
+            else:
+                total = self.accumulator("i32" if elem == "i8" else "f32", (rows, columns))
+                step, name = self.choice((16, 32, 32)), self.fresh("r")
+                extent, size = self.extent(step * self.between(1, 5) - self.choice((0, 0, 5)))
+                middle = Axis(name, step, extent, size, is_span=True)
+                with self.body(self.emit(f"for {name} in tiles({extent}, {step})")):
+                    self.bind(middle, 5)
+                    self.set(total, chain(middle), "+=")
+                result = self.read(total)
+            self.store_new(self.epilogue(result, self.choice((result.elem, "f16", "i8", "u8"))))
+        self.end_phase()
+
     def parallel_span(self, step: int, most_trips: int) -> str:
         trips, name = self.between(1, most_trips), self.fresh("r")
         extent, size = self.extent(step * trips - self.choice((0, self.between(0, step - 1))))
@@ -449,6 +481,8 @@ class Generator(Idioms):
                 self.idiom()
             elif self.chance(0.012):
                 self.large_product()
+            elif self.wants("cube chain", 0.04):
+                self.cube_chain()
             elif self.wants("reread product", 0.015):
                 self.reread_product()
             elif self.chance(0.9):

@@ -3,8 +3,28 @@
 
 #include <npucc/tensors.h>
 
-// The modes that scale are not simulated.
-enum QuantMode_t : uint8_t { NoQuant, F322F16, F322BF16 };
+// A mode that starts with V has a scale for each column. Those to fp8 are not simulated.
+enum QuantMode_t : uint8_t {
+    NoQuant,
+    F322F16,
+    F322BF16,
+    DEQF16,
+    VDEQF16,
+    REQ8,
+    VREQ8,
+    QF322B8_PRE,
+    VQF322B8_PRE,
+#if __NPU_ARCH__ == 3510
+    QS322BF16_PRE,
+    VQS322BF16_PRE,
+    QF322F16_PRE,
+    VQF322F16_PRE,
+    QF322BF16_PRE,
+    VQF322BF16_PRE,
+    QF322F32_PRE,
+    VQF322F32_PRE,
+#endif
+};
 
 namespace AscendC {
 
@@ -110,6 +130,7 @@ struct FixpipeParamsV220 {
     uint32_t dstStride = 0;
     bool reluEn = false;
     QuantMode_t quantPre = NoQuant;
+    uint64_t deqScalar = 0;
     uint16_t ndNum = 1, srcNdStride = 0, dstNdStride = 0;
     uint8_t unitFlag = 0;
 };
@@ -123,6 +144,7 @@ template <CO2Layout layout = CO2Layout::ROW_MAJOR> struct FixpipeParamsArch3510 
     uint32_t dstStride = 0;
     bool reluEn = false;
     QuantMode_t quantPre = NoQuant;
+    uint64_t deqScalar = 0;
     uint8_t unitFlag = 0, dualDstCtl = 0;
     bool subBlockId = false;
 };
@@ -197,21 +219,60 @@ inline void multiply(Core core, const Tensor &c, const Tensor &a, const Tensor &
            a.type != b.type});
 }
 
-template <typename Params>
-void fix(Core core, const Tensor &dst, const Tensor &src, const AscendC::FixpipeConfig &config,
-         const Params &p, int64_t pitch, int receiver, bool streams) {
-    const QuantMode_t needed = dst.type == F16 ? F322F16 : (dst.type == BF16 ? F322BF16 : NoQuant);
-    if (p.quantPre != needed) {
+// The field `scaling` for a mode, which must be one for these types.
+inline int scaling_of(Core core, QuantMode_t mode, int32_t to, int32_t from) {
+    struct Scaled {
+        QuantMode_t by_tile, by_column;
+        int32_t from, to;
+    };
+    static constexpr Scaled scaled[] = {
+        {DEQF16, VDEQF16, I32, F16},
+        {REQ8, VREQ8, I32, I8},
+        {QF322B8_PRE, VQF322B8_PRE, F32, I8},
+#if __NPU_ARCH__ == 3510
+        {QS322BF16_PRE, VQS322BF16_PRE, I32, BF16},
+        {QF322F16_PRE, VQF322F16_PRE, F32, F16},
+        {QF322BF16_PRE, VQF322BF16_PRE, F32, BF16},
+        {QF322F32_PRE, VQF322F32_PRE, F32, F32},
+#endif
+    };
+    for (const Scaled &row : scaled) {
+        if ((mode == row.by_tile || mode == row.by_column) && from == row.from &&
+            (to == U8 ? I8 : to) == row.to) {
+            return mode == row.by_tile ? 1 : 2;
+        }
+    }
+    const bool narrows = (mode == F322F16 && to == F16) || (mode == F322BF16 && to == BF16);
+    if (!(narrows && from == F32) && !(mode == NoQuant && to == from)) {
         npucc_asc_fail(core, "field out of range: Fixpipe's quantPre does not give its "
                              "destination's type; it is never inferred");
     }
+    return 0;
+}
+
+// `scales` has no memory in the calls that take none.
+template <typename Params>
+void fix(Core core, const Tensor &dst, const Tensor &src, const Tensor &scales,
+         const AscendC::FixpipeConfig &config, const Params &p, int64_t pitch, int receiver,
+         bool streams) {
+    const int scaling = scaling_of(core, p.quantPre, dst.type, src.type);
+    require(core, (scaling == 2) == (scales.memory != 0),
+            "Fixpipe takes a tensor of scales when its quantPre starts with V, and only then");
+    const uint64_t word = scaling == 1 ? p.deqScalar : 0;
+    const bool to_bytes = dst.type == I8 || dst.type == U8;
+    require(core, scaling != 1 || !to_bytes || (word >> 46 & 1) == (dst.type == I8),
+            "bit 46 of deqScalar is 1 for a destination of int8_t, and 0 for uint8_t");
+    const int64_t offset = to_bytes ? static_cast<int64_t>(word << 18) >> 55 : 0;
+    const bool shifts = __NPU_ARCH__ == 2201 && src.type == I32 && (word >> 36 & 1);
     const bool to_l1 = dst.memory == NPUCC_ASC_L1;
     require(core, config.isToUB == (dst.memory == NPUCC_ASC_UB),
             "a FixpipeConfig has isToUB set for UB, and only for UB");
     refuse_unless(core, to_l1 == (config.format == AscendC::CO2Layout::NZ),
                   to_l1 ? "a Fixpipe of rows to L1" : "a Fixpipe of NZ to GM or UB");
     issue(core, to_l1 ? "fix_l1" : (dst.memory == NPUCC_ASC_UB ? "fix_ub" : "fix_gm"), dst.type,
-          {dst, src, p.mSize, p.nSize, p.srcStride, pitch, p.reluEn, p.unitFlag, receiver, streams},
+          {dst, src, p.mSize, p.nSize, p.srcStride, pitch, p.reluEn, p.unitFlag, receiver, streams,
+           scaling, static_cast<uint32_t>(word), offset, shifts ? (word >> 32 & 15) + 1 : 0,
+           scaling == 2 ? Operand(scales, int64_t{p.nSize} * 8) : Operand(0)},
           src.type);
 }
 
@@ -371,15 +432,15 @@ inline void SetMMColumnMajor(NPUCC_CALLER) {
 
 template <typename To, typename From, const FixpipeConfig &config = CFG_ROW_MAJOR,
           template <typename> class AnyTensor>
-void Fixpipe(const AnyTensor<To> &dst, const LocalTensor<From> &src, const FixpipeParamsV220 &p,
-             NPUCC_CALLER) {
+void Fixpipe(const AnyTensor<To> &dst, const LocalTensor<From> &src,
+             const LocalTensor<uint64_t> &scales, const FixpipeParamsV220 &p, NPUCC_CALLER) {
     npucc::Core core = NPUCC_CORE;
     static_assert(!config.isToUB, "a Fixpipe to UB takes FixpipeParamsArch3510");
     npucc::require(core, p.srcNdStride <= 512, "Fixpipe's srcNdStride is at most 512");
     for (int i = 0; i < (config.format == CO2Layout::NZ ? p.ndNum > 0 : p.ndNum); i++) {
         npucc::fix(core, dst[i * p.dstNdStride].npucc_raw(),
-                   src[i * p.srcNdStride * 256].npucc_raw(), config, p, p.dstStride, 0,
-                   npucc::streams(dst));
+                   src[i * p.srcNdStride * 256].npucc_raw(), scales.npucc_raw(), config, p,
+                   p.dstStride, 0, npucc::streams(dst));
     }
 }
 
@@ -387,14 +448,32 @@ void Fixpipe(const AnyTensor<To> &dst, const LocalTensor<From> &src, const Fixpi
 template <typename To, typename From, const FixpipeConfig &config = CFG_ROW_MAJOR,
           template <typename> class AnyTensor>
 void Fixpipe(const AnyTensor<To> &dst, const LocalTensor<From> &src,
-             const FixpipeParamsArch3510<config.format> &p, NPUCC_CALLER) {
+             const LocalTensor<uint64_t> &scales, const FixpipeParamsArch3510<config.format> &p,
+             NPUCC_CALLER) {
     npucc::Core core = NPUCC_CORE;
     npucc::refuse_unless(core, p.dualDstCtl <= 1, "a Fixpipe that splits by columns");
-    npucc::refuse_unless(core, config.format != CO2Layout::NZ || p.dstStride % 16 == 0,
-                         "a Fixpipe of NZ whose dstStride is not whole rows of 16");
-    npucc::fix(core, dst.npucc_raw(), src.npucc_raw(), config, p,
-               config.format == CO2Layout::NZ ? p.dstStride / 16 : p.dstStride,
+    constexpr uint32_t block = 32 / sizeof(To);
+    npucc::refuse_unless(core, config.format != CO2Layout::NZ || p.dstStride % block == 0,
+                         "a Fixpipe of NZ whose dstStride is not whole blocks");
+    npucc::fix(core, dst.npucc_raw(), src.npucc_raw(), scales.npucc_raw(), config, p,
+               config.format == CO2Layout::NZ ? p.dstStride / block : p.dstStride,
                p.dualDstCtl ? 2 : p.subBlockId, npucc::streams(dst));
+}
+#endif
+
+template <typename To, typename From, const FixpipeConfig &config = CFG_ROW_MAJOR,
+          template <typename> class AnyTensor>
+void Fixpipe(const AnyTensor<To> &dst, const LocalTensor<From> &src, const FixpipeParamsV220 &p,
+             NPUCC_CALLER) {
+    Fixpipe<To, From, config>(dst, src, LocalTensor<uint64_t>(), p, caller);
+}
+
+#if __NPU_ARCH__ == 3510
+template <typename To, typename From, const FixpipeConfig &config = CFG_ROW_MAJOR,
+          template <typename> class AnyTensor>
+void Fixpipe(const AnyTensor<To> &dst, const LocalTensor<From> &src,
+             const FixpipeParamsArch3510<config.format> &p, NPUCC_CALLER) {
+    Fixpipe<To, From, config>(dst, src, LocalTensor<uint64_t>(), p, caller);
 }
 #endif
 

@@ -1,7 +1,6 @@
-/* FixPipe: a sum leaves L0C, with a ReLU and a cast on the way. */
+/* FixPipe: a sum leaves L0C, with a ReLU, a scale and a cast on the way. */
 #include "runtime/sim/units/cube/cube.h"
-
-enum { MOST_LANES = 4096 };
+#include "runtime/sim/units/cube/scales.h"
 
 /* Rows of L0C on their way to one destination. */
 typedef struct Drain {
@@ -9,6 +8,7 @@ typedef struct Drain {
     int64_t rows, n;
     int64_t src_group_pitch, dst_pitch;
     bool to_fractals, relu;
+    const ColumnScales *scales; /* NULL if there are none */
 } Drain;
 
 static void drain_row(SimCore *core, const Drain *drain, int64_t row, bool clean) {
@@ -18,8 +18,8 @@ static void drain_row(SimCore *core, const Drain *drain, int64_t row, bool clean
     Elem from = core->issue->instr->types[1];
     int size = elem_bytes(to);
     size_t n = (size_t)drain->n;
-    _Alignas(64) uint8_t values[MOST_LANES * 4];
-    _Alignas(64) uint8_t poison[MOST_LANES * 4];
+    _Alignas(64) uint8_t values[MAX_FIXPIPE_COLUMNS * 4];
+    _Alignas(64) uint8_t poison[MAX_FIXPIPE_COLUMNS * 4];
     for (size_t group = 0; group < n / TILE_COLUMNS; group++) {
         Place part =
             place_plus(drain->src, (int64_t)group * drain->src_group_pitch + row * TILE_ROW_BYTES);
@@ -34,35 +34,51 @@ static void drain_row(SimCore *core, const Drain *drain, int64_t row, bool clean
     if (!clean) {
         kernels->lanes[LANE_EITHER][ELEM_I32](poison, poison, zeros, n, 0);
     }
-    if (to != from) {
+    if (drain->scales) {
+        scale_row(kernels, drain->scales, values, clean ? NULL : poison, to, from);
+    } else if (to != from) {
         kernels->from_f32[to](values, values, n);
-        if (!clean) {
-            kernels->resize[size / 2][2](poison, poison, n);
-        }
     }
-    int64_t run = drain->to_fractals ? BLOCK_BYTES : drain->n * size;
-    for (int64_t at = 0; at < drain->n * size; at += run) {
-        int64_t offset = drain->to_fractals
-                             ? row * BLOCK_BYTES + at / BLOCK_BYTES * drain->dst_pitch
-                             : row * drain->dst_pitch;
+    if (!clean && size < 4) {
+        kernels->resize[size / 2][2](poison, poison, n);
+    }
+    const int64_t bytes = drain->n * size;
+    for (int64_t at = 0; at < bytes; at += drain->to_fractals ? BLOCK_BYTES : bytes) {
+        /* The last column group of an 8-bit type may have only half a block for each row. */
+        const int64_t run = drain->to_fractals ? int_min(BLOCK_BYTES, bytes - at) : bytes;
+        const int64_t offset = drain->to_fractals ? row * run + at / BLOCK_BYTES * drain->dst_pitch
+                                                  : row * drain->dst_pitch;
         deliver(
             core, place_plus(drain->dst, offset),
             &(Payload){.bytes = values + at, .poison = clean ? NULL : poison + at, .length = run});
     }
 }
 
-static void drain_rows(SimCore *core, const Drain *drain) {
-    int64_t groups = drain->n / TILE_COLUMNS;
-    int size = elem_bytes(core->issue->instr->types[0]);
-    Footprint from =
-        footprint_rows(drain->src.at, drain->rows * TILE_ROW_BYTES, groups, drain->src_group_pitch);
-    Footprint to =
+static void claim_destination(SimCore *core, const Drain *drain) {
+    const int64_t bytes = drain->n * elem_bytes(core->issue->instr->types[0]);
+    const int64_t groups = bytes / BLOCK_BYTES;
+    const TouchKind kind = write_kind(core, drain->dst.space);
+    const Footprint to =
         drain->to_fractals
             ? footprint_rows(drain->dst.at, drain->rows * BLOCK_BYTES, groups, drain->dst_pitch)
-            : footprint_rows(drain->dst.at, drain->n * size, drain->rows, drain->dst_pitch);
+            : footprint_rows(drain->dst.at, bytes, drain->rows, drain->dst_pitch);
+    if (groups > 0 || !drain->to_fractals) {
+        claim(core, drain->dst.space, &to, kind);
+    }
+    if (drain->to_fractals && bytes % BLOCK_BYTES) {
+        claim_run(core, place_plus(drain->dst, groups * drain->dst_pitch),
+                  drain->rows * (bytes % BLOCK_BYTES), kind);
+    }
+}
+
+static void drain_rows(SimCore *core, const Drain *drain) {
+    int64_t groups = drain->n / TILE_COLUMNS;
+    Footprint from =
+        footprint_rows(drain->src.at, drain->rows * TILE_ROW_BYTES, groups, drain->src_group_pitch);
     claim(core, drain->src.space, &from, TOUCH_READ);
-    claim(core, drain->dst.space, &to, write_kind(core, drain->dst.space));
-    bool clean = space_is_clean_over(drain->src.space, &from);
+    claim_destination(core, drain);
+    bool clean =
+        space_is_clean_over(drain->src.space, &from) && (!drain->scales || drain->scales->is_clean);
     for (int64_t row = 0; row < drain->rows; row++) {
         drain_row(core, drain, row, clean);
     }
@@ -82,9 +98,10 @@ static void check_fixpipe_fields(SimCore *core, const Fields *f) {
               f->fixpipe.dst_pitch);
     }
     if (f->fixpipe.receiver == RECEIVER_BOTH &&
-        (f->fixpipe.m % 2 || f->fixpipe.relu || instr->types[0] != instr->types[1])) {
+        (f->fixpipe.m % 2 || f->fixpipe.relu || f->fixpipe.scaling != SCALING_NONE ||
+         instr->types[0] != instr->types[1])) {
         fault(core, "field out of range",
-              "sends to both AIVs, which takes an even m and neither a cast nor relu");
+              "sends to both AIVs, which takes an even m and no cast, scale or relu");
     }
 }
 
@@ -103,6 +120,7 @@ static void check_order_and_pitch(SimCore *core, const Fields *f, Memory to) {
 
 void run_fixpipe(SimCore *core, const Fields *f) {
     check_fixpipe_fields(core, f);
+    check_scaling(core, f);
     if (f->fixpipe.m == 0 || f->fixpipe.n == 0) {
         return;
     }
@@ -120,6 +138,11 @@ void run_fixpipe(SimCore *core, const Fields *f) {
                    .dst_pitch = f->fixpipe.dst_pitch * (memory == MEMORY_L1 ? BLOCK_BYTES : size),
                    .to_fractals = memory == MEMORY_L1,
                    .relu = f->fixpipe.relu};
+    ColumnScales scales;
+    if (f->fixpipe.scaling != SCALING_NONE) {
+        read_scales(core, f, &scales);
+        drain.scales = &scales;
+    }
     pass_unit_flags(core);
     if (memory == MEMORY_UB && f->fixpipe.receiver == RECEIVER_BOTH) {
         drain.rows /= 2;
