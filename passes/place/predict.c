@@ -9,6 +9,20 @@ static bool is_view(const Op *op) {
            op->kind == OP_JOIN_AXES;
 }
 
+/* An operand that FixPipe makes of a sum needs no Vector unit for any of its steps. */
+static bool mark_relay(const Arch *arch, TileHome *homes, const Value *operand) {
+    const SumDrain drain = place_drain(arch, ISA_FIX_L1, operand);
+    if (!drain.sum || drain.inexact || homes[drain.sum->id].memory != MEMORY_L0C ||
+        !is_one_matrix(&operand->type)) {
+        return false;
+    }
+    homes[drain.sum->id].is_relayed = true;
+    for (; operand != drain.sum; operand = place_drain_source(operand->op)) {
+        homes[operand->id].memory = MEMORY_L1;
+    }
+    return true;
+}
+
 static void mark_operand(Pass *pass, Ranges *ranges, TileHome *homes, const Value *operand) {
     const Value *source = operand;
     while (source->kind == VALUE_RESULT && is_view(source->op)) {
@@ -25,7 +39,7 @@ static void mark_operand(Pass *pass, Ranges *ranges, TileHome *homes, const Valu
         homes[operand->id].memory = MEMORY_L1;
     }
     homes[operand->id].products++;
-    homes[operand->id].is_sent = !is_direct;
+    homes[operand->id].is_sent = !is_direct && !mark_relay(pass->arch, homes, operand);
     home->memory = is_direct ? MEMORY_L1 : home->memory;
 }
 
@@ -48,10 +62,11 @@ static void mark_sum(TileHome *homes, const Op *add) {
     }
 }
 
-static void mark_store(TileHome *homes, const Op *store) {
-    const Value *value = access_value(store);
-    value = value_producer(value, OP_CAST) ? op_operand(value->op, 0) : value;
-    homes[value->id].is_stored = homes[value->id].memory == MEMORY_L0C;
+static void mark_store(const Arch *arch, TileHome *homes, const Op *store) {
+    const SumDrain drain = place_drain(arch, ISA_FIX_GM, access_value(store));
+    if (drain.sum && !drain.inexact) {
+        homes[drain.sum->id].is_stored = homes[drain.sum->id].memory == MEMORY_L0C;
+    }
 }
 
 /* Back from what a loop yields, through element-wise ops, to the products that they read. */
@@ -94,8 +109,8 @@ TileHome *place_predict(Pass *pass, Ranges *ranges) {
             mark_operand(pass, ranges, homes, op_operand(op, 1));
         } else if (op->kind == OP_ADD && op_gives_tile(op)) {
             mark_sum(homes, op);
-        } else if (op->kind == OP_STORE) {
-            mark_store(homes, op);
+        } else if (has_product && op->kind == OP_STORE) {
+            mark_store(pass->arch, homes, op);
         }
     }
     FOR_EACH_NESTED_OP (op, pass->function->body) {

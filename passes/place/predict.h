@@ -10,6 +10,7 @@ typedef struct TileHome {
     bool in_ub_too;  /* the Vector unit reads it as well as the Cube */
     bool joins_sum;  /* a product that is added to an accumulator where that lies */
     bool is_stored;  /* a sum that FixPipe writes to a tensor */
+    bool is_relayed; /* a sum that FixPipe writes to L1, for the next product */
     bool updates;    /* it ends in a tile that its loop carries, and in no product */
     bool is_sent;    /* from the Vector unit to L1 */
     bool is_widened; /* a load that `widen-once` will take from a copy in f16 */

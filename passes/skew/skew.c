@@ -17,9 +17,9 @@
  * timetable instead (timetable.c). A stage may then cross several times, and the stages' work is
  * interleaved, so that each pipe has something of one iteration to do while another waits.
  *
- * A loop of the Cube alone fetches one iteration ahead in the same way if an iteration is too long
- * for the queues, since the scalar unit would otherwise reach the next fetch only once this one has
- * arrived.
+ * A loop of the Cube alone gets a timetable if one product's sum goes through L1 to the next. Any
+ * other fetches one iteration ahead if an iteration is too long for the queues, since the scalar
+ * unit would otherwise reach the next fetch only once this one has arrived.
  *
  * Needs:      instructions over buffers, each tagged with its core.
  * Guarantees: such a loop runs one more trip for each stage after the first. Its body is guarded
@@ -84,6 +84,35 @@ static void fetch_ahead(Skewer *s) {
                 "operands are fetched one iteration ahead, past a full queue");
     delay_early_items(s);
     rebuild_loop(s);
+}
+
+/* Whether one product's sum goes through L1 to another. */
+static bool chains_products(const Skewer *s) {
+    for (size_t i = 0; i < s->places.count; i++) {
+        const TouchedPlace *place = s->places.items[i];
+        if (place->buffer && buffer_memory(place->buffer) == MEMORY_L1 && place->local &&
+            place->touches.count > 1) {
+            const Op *writer = place->touches.items[0].item->ops.items[0];
+            if (writer->kind == OP_BUNDLE && op_attr(writer, ATTR_PIPE) == PIPE_FIX) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* The Cube would idle while each sum goes round through FixPipe and L1. */
+static bool interleave_chain(Skewer *s) {
+    if (s->obstacle || s->cores != 1U << CORE_AIC || !chains_products(s) ||
+        takes_remedy(s->pass, s->loop, REMEDY_NO_SKEW) || !find_timetable(s)) {
+        return false;
+    }
+    diag_remark(s->pass->diags, s->loop->loc,
+                "chained products are interleaved in %d stage%s, at about %lld cycles a trip",
+                s->last_stage + 1, s->last_stage ? "s" : "", (long long)s->interval);
+    s->guards_items = true;
+    rebuild_loop(s);
+    return true;
 }
 
 /* Whether a stage for each crossing is enough. Flags stand only between such stages, so the
@@ -153,7 +182,9 @@ static void skew_loop(Pass *pass, Ranges *ranges, Op *loop) {
         s.obstacle = "the loop may end early, so no stage can run ahead";
     }
     if (s.cores != (1U << CORE_AIC | 1U << CORE_AIV)) {
-        fetch_ahead(&s);
+        if (!interleave_chain(&s)) {
+            fetch_ahead(&s);
+        }
         return;
     }
     const char *obstacle = s.obstacle ? s.obstacle : overlap_cores(&s);

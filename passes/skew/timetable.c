@@ -180,7 +180,10 @@ bool find_timetable(Skewer *s) {
         busiest = int_max(busiest, busy[item->core][item->pipe]);
     }
     const int64_t serial = find_dependences(&t);
-    for (s->interval = busiest; s->interval < serial;) {
+    /* Inside one core, rotating slots alone overlap about as much as a loose timetable. */
+    const int64_t longest =
+        s->cores == 1U << CORE_AIC ? int_min(serial, busiest + busiest / 4) : serial;
+    for (s->interval = busiest; s->interval < longest;) {
         s->interval += s->interval / INTERVAL_STEPS;
         if (try_with_slack(&t)) {
             for (size_t i = 0; i < s->items.count; i++) {

@@ -479,6 +479,8 @@ static void add_loop(Estimator *e, const Op *op, UnitWork *work) {
         const bool trails = e->guess_count == 1 && e->passing_sums == e->largest_passing_sum &&
                             e->bytes[MEMORY_L0C] == 0;
         e->largest_sum = fmax(e->largest_sum, trails ? 0 : e->largest_passing_sum);
+        each.exposed += e->relays && !e->alternates_cores ? estimate_chain_waits(e, &each) : 0;
+        e->relays = e->cuts_products = false;
         e->passing_sums = e->largest_passing_sum = 0;
         e->bytes[MEMORY_L0C] = outer_sums;
         e->spare_bytes = e->unspared_cycles = e->branch_bytes = 0;
@@ -572,7 +574,7 @@ static double estimate_once(Estimator *e, const Op *statement) {
     e->first_bytes = 0;
     e->alternates_cores = false;
     e->largest_sum = e->loop_sum_bytes = e->passing_sums = e->largest_passing_sum = 0;
-    e->sums_collide = false;
+    e->sums_collide = e->relays = e->cuts_products = false;
     e->spare_bytes = e->unspared_cycles = e->branch_bytes = 0;
     e->loop_bytes = 0;
     e->uses_cube = e->has_product[statement->id];

@@ -84,6 +84,8 @@ struct Estimator {
     double largest_sum, loop_sum_bytes; /* in L0C */
     /* Of the products in the innermost loop in hand that drain in each trip. */
     double passing_sums, largest_passing_sum;
+    bool relays;        /* one of them goes through L1 to the next product */
+    bool cuts_products; /* a product of that loop takes several steps to fit L0 */
     bool sums_collide;
     double first_bytes; /* that a core loads before it can start */
 };
@@ -102,6 +104,8 @@ void estimate_hold(Estimator *e, Memory memory, double bytes, bool innermost);
 
 /* products.c */
 void estimate_product(Estimator *e, const Op *op, bool innermost, UnitWork *work);
+/* How long the Cube idles in each trip of a loop whose products are chained through L1. */
+double estimate_chain_waits(const Estimator *e, const UnitWork *trip);
 /* Of an operand that the Vector unit makes. */
 void estimate_sending(Estimator *e, const Value *tile, bool innermost, UnitWork *work);
 /* Makes the extents of a load into L1 what is really fetched; returns the tiles that a slot holds.

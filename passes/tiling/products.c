@@ -91,6 +91,7 @@ void estimate_product(Estimator *e, const Op *op, bool innermost, UnitWork *work
     const double pieces =
         ceil(fmax(m, n) * k * size * USUAL_SLOTS / (double)arch->memories[MEMORY_L0A].bytes);
     batch = joins ? 1 : batch;
+    e->cuts_products = e->cuts_products || (innermost && pieces > 1);
     work->busy[RESOURCE_CUBE] +=
         batch * (m * k * n / e->costs->macs_per_cycle[elem] +
                  pieces * (e->costs->mmad.issue + e->costs->local_copy.latency));
@@ -106,8 +107,20 @@ void estimate_product(Estimator *e, const Op *op, bool innermost, UnitWork *work
         e->bytes[MEMORY_L0C] += held;
         e->largest_sum = fmax(e->largest_sum, held);
     }
-    if (!home->joins_sum && !home->is_stored) {
+    if (home->is_relayed) {
+        work->busy[RESOURCE_DRAIN] += m * n * elem_bytes(result->elem) / e->costs->l0c_read_rate;
+        estimate_hold(e, MEMORY_L1, held / 2, innermost);
+        e->relays = e->relays || innermost;
+    } else if (!home->joins_sum && !home->is_stored) {
         drain_to_vector(e, op_result(op), batch * m * n * elem_bytes(result->elem), innermost,
                         work);
     }
+}
+
+/* Its iterations overlap only if each sum has two slots and each product is one step. */
+double estimate_chain_waits(const Estimator *e, const UnitWork *trip) {
+    const bool overlaps =
+        !e->cuts_products &&
+        e->bytes[MEMORY_L0C] + USUAL_SLOTS * e->passing_sums <= e->room[MEMORY_L0C];
+    return overlaps ? 0 : trip->busy[RESOURCE_L0_IN] + trip->busy[RESOURCE_DRAIN];
 }
