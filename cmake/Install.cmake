@@ -77,4 +77,6 @@ list(APPEND depends "gcc | c-compiler" libc6-dev) # --emit=so links with cc
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "g++ | c++-compiler") # for npucc cc
 list(JOIN depends ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS python3-numpy)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${root}/driver/share/prerm)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 include(CPack)

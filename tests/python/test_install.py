@@ -184,3 +184,9 @@ def test_debian_package(tmp_path):
     assert "libLLVM" in libraries
     assert all(re.search(rf"{name.lower()}\d", depends) for name in libraries)
     assert "3 passed" in output(usr / "bin/npucc", "test", usr / "share/npucc/examples/gelu.tile")
+
+    caches = usr / "lib/python3/dist-packages/npucc/__pycache__"
+    caches.mkdir()
+    output("dpkg-deb", "--control", package, tmp_path / "control")
+    output(tmp_path / "control/prerm", "remove", env={**os.environ, "DPKG_ROOT": str(usr.parent)})
+    assert not caches.exists()
