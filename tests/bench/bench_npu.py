@@ -4,7 +4,7 @@
 
 Each kernel is an example with its dimensions fixed by -D, and but for the workload with its tile
 sizes taken out. All times are simulated, so they are the same on every machine.
-tests/python/test_npu_speed.py guards their cycles.
+tests/python/test_npu_speed*.py guard their cycles, and the tables that the manual shows.
 """
 
 import argparse
@@ -19,7 +19,7 @@ from functools import cache
 from pathlib import Path
 
 from npu_cases import A2, A5, CASES, ROOT, TARGETS, Report, Sizes, cube, fixed, time_large
-from workload import LAUNCHES, Launch
+from workload import LAUNCHES
 
 sys.path.insert(0, str(ROOT / "tests" / "silicon"))
 from run import published_rows, report_of
@@ -42,6 +42,8 @@ MODEL_ERROR = 0.1
 PARTS = {A2: "910B1", A5: "950PR"}
 STREAMS = ("gelu", "softmax", "layernorm", "transpose")
 STREAMED_BYTES = 512 << 20  # each of these, like the copy, reads 256 MiB and writes as much
+# The steady time takes a second launch, so it is simulated only for a table.
+SHOWN_STEADY = {"copy", *STREAMS, *(name for name, _, _ in CONTESTS)}
 ELEMENTS = {"N": 1 << 22}
 ROWS = {"M": 4096, "N": 1024}
 TUNED: dict[str, Sizes] = {
@@ -64,7 +66,20 @@ TUNED: dict[str, Sizes] = {
 @cache
 def timed(program: Path, name: str, part: str) -> Report:
     target = A5 if part == PARTS[A5] else A2
-    return time_large(program, CASES[name], f"-march={target}", f"-mcpu={part}")
+    options = [] if name in SHOWN_STEADY else ["--no-steady"]
+    return time_large(program, CASES[name], f"-march={target}", f"-mcpu={part}", *options)
+
+
+@cache
+def timed_launches(program: Path) -> dict[tuple[str, str], Report]:
+    """The workload's reports, by a launch's name and a target."""
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        runs = {
+            (launch.name, target): pool.submit(launch.time, program, target)
+            for launch in LAUNCHES
+            for target in TARGETS
+        }
+    return {key: run.result() for key, run in runs.items()}
 
 
 def describe(sizes: Sizes) -> str:
@@ -108,22 +123,28 @@ def bandwidth(program: Path) -> Iterator[Row]:
 
 
 def workload(program: Path) -> Iterator[Row]:
-    """The LLM kernels in microseconds, and as multiples of their bounds. A miss is in bold."""
-    columns = ("Ratio", "Goal", "Bound by", "Steady")
+    """The LLM kernels in microseconds, and as multiples of their bounds."""
+    columns = ("Ratio", "Bound by", "Steady")
     yield "Kernel", "Size", *(cell for target in TARGETS for cell in (target, *columns))
-
-    def row(launch: Launch) -> Row:
+    for launch in LAUNCHES:
         cells = [launch.kernel, describe(launch.sizes)]
         for target in TARGETS:
-            report, goal = launch.time(program, target), launch.goal(target)
-            ratio = report["time_us"] / launch.bound_us(target)
-            shown = f"{ratio:.2f}" if ratio <= goal else f"**{ratio:.2f}**"
-            cells += f"{report['time_us']:.1f}", shown, f"{goal:g}", report["bound"]["by"]
-            cells.append(f"{report['steady_us']:.1f}")
-        return cells
+            report = timed_launches(program)[launch.name, target]
+            cells += f"{report['time_us']:.1f}", f"{launch.ratio(report, target):.2f}"
+            cells += report["bound"]["by"], f"{report['steady_us']:.1f}"
+        yield cells
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        yield from pool.map(row, LAUNCHES)
+
+def goals(program: Path) -> Iterator[Row]:
+    """The workload's ratios beside their goals. A miss is in bold."""
+    yield "Kernel", "Size", *(cell for target in TARGETS for cell in (target, "Goal"))
+    for launch in LAUNCHES:
+        cells = [launch.kernel, describe(launch.sizes)]
+        for target in TARGETS:
+            ratio = launch.ratio(timed_launches(program)[launch.name, target], target)
+            goal = launch.goal(target)
+            cells += f"{ratio:.2f}" if ratio <= goal else f"**{ratio:.2f}**", f"{goal:g}"
+        yield cells
 
 
 def default_and_best(program: Path, name: str, target: str) -> tuple[float, float]:
@@ -147,7 +168,7 @@ def tuned(program: Path) -> Iterator[Row]:
         yield cells
 
 
-TABLES = {table.__name__: table for table in (hand_tuned, bandwidth, workload, tuned)}
+TABLES = {table.__name__: table for table in (hand_tuned, bandwidth, workload, goals, tuned)}
 
 
 def print_table(rows: Iterator[Row]) -> None:

@@ -35,10 +35,13 @@ class Launch:
         bytes_rate, macs_rate = PEAKS[target]
         return LAUNCH_US + max(self.bytes / bytes_rate, self.macs / macs_rate)
 
-    def time(self, program: Path, target: str, *more: str) -> Report:
+    def ratio(self, report: Report, target: str) -> float:
+        return float(report["time_us"]) / self.bound_us(target)
+
+    def time(self, program: Path, target: str) -> Report:
         settings = [f"--set={value}" for value in self.values]
         options = f"-march={target}", *fixed(self.sizes), *settings, "--timing-only"
-        return run_file(program, self.file, *options, *more)
+        return run_file(program, self.file, *options)
 
 
 def offsets(*lengths: int) -> list[int]:

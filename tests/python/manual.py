@@ -1,5 +1,6 @@
 """Reads a Markdown page as code blocks and tables, and compares its output with the program's."""
 
+import os
 import re
 import textwrap
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ BLOCK = re.compile(
     re.MULTILINE,
 )
 DRIFT = 0.03
+REFRESH = bool(os.environ.get("NPUCC_REFRESH"))
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,30 @@ def blocks(page):
         part = match.lastgroup
         language = "table" if part == "table" else match["language"] or ""
         yield Block(language, textwrap.dedent(match[part]), match.span(part))
+
+
+def check_page(page, follow):
+    """Holds each block to what `follow` returns for it, or with NPUCC_REFRESH rewrites it."""
+    text = page.read_text()
+    results = [(block, follow(block)) for block in blocks(text)]
+    changed = [(block, current) for block, current in results if current != block.text]
+    if REFRESH and changed:
+        for block, current in reversed(changed):
+            text = text[: block.span[0]] + current + text[block.span[1] :]
+        page.write_text(text)
+        return
+    for block, current in changed:
+        assert agrees(block.text, current), f"The page shows\n{block.text}\nnot\n{current}"
+
+
+def check_table(page, header, *rows):
+    """Likewise for the one table that has this header."""
+
+    def is_wanted(block):
+        return block.language == "table" and cells(block.text)[0] == list(header)
+
+    assert any(map(is_wanted, blocks(page.read_text()))), f"{page.name} has no table {header}"
+    check_page(page, lambda block: table_text(header, rows) if is_wanted(block) else block.text)
 
 
 def prose(page):

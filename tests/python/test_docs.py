@@ -1,5 +1,5 @@
 """Runs what the manual shows. CONTRIBUTING.md gives the conventions; NPUCC_REFRESH=1 rewrites the
-pages' output and figures."""
+pages' output and figures. test_npu_speed*.py check the benchmark's tables."""
 
 import json
 import os
@@ -10,13 +10,9 @@ import sys
 
 import pytest
 from conftest import BUILD, EXAMPLES, PROGRAM, ROOT, SANITIZED, TARGETS
-from manual import agrees, blocks, cells, excerpt, prose, table_text
-
-sys.path.insert(0, str(ROOT / "tests" / "bench"))
-import bench_npu
+from manual import agrees, cells, check_page, excerpt, prose, table_text
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-REFRESH = bool(os.environ.get("NPUCC_REFRESH"))
 # What the reference pages call their input.
 STAND_INS = {
     "kernel.tile": "gelu.tile",
@@ -112,10 +108,6 @@ class Reader:
         header, *rows = cells(text)
         if "OPTIONS" in header:
             return table_text(header, [self.timed_row(header, row) for row in rows])
-        for benchmark in bench_npu.TABLES.values():
-            lines = benchmark(PROGRAM)
-            if header == list(next(lines)) and not SANITIZED:
-                return table_text(header, lines)
         return text
 
     def timed_row(self, header, row):
@@ -129,21 +121,13 @@ class Reader:
         ]
 
     def simulated_time(self, command):
-        return f"{json.loads(self.shell(f'{command} --quiet --report -'))['time_us']:.1f}"
+        report = json.loads(self.shell(f"{command} --no-steady --quiet --report -"))
+        return f"{report['time_us']:.1f}"
 
 
 @each_page
 def test_commands_kernels_and_figures(page, tmp_path):
-    text, reader = page.read_text(), Reader(tmp_path)
-    results = [(block, reader.follow(block)) for block in blocks(text)]
-    changed = [(block, current) for block, current in results if current != block.text]
-    if REFRESH:
-        for block, current in reversed(changed):
-            text = text[: block.span[0]] + current + text[block.span[1] :]
-        page.write_text(text)
-        return
-    for block, current in changed:
-        assert agrees(block.text, current), f"The page shows\n{block.text}\nnot\n{current}"
+    check_page(page, Reader(tmp_path).follow)
 
 
 def anchors(page):

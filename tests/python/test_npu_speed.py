@@ -1,22 +1,21 @@
-"""Simulated speed of compiled kernels. NPUCC_REFRESH=1 records the current cycles as the guards."""
+"""Simulated speed of compiled kernels. One simulation of each launch serves both its guard and the
+manual's tables; NPUCC_REFRESH=1 records both again."""
 
 import json
-import os
 import re
 import sys
 from collections import Counter
-from functools import cache
 from pathlib import Path
 
 import pytest
 from conftest import EXAMPLES, PROGRAM, ROOT, SANITIZED
+from manual import REFRESH, check_table
 
 sys.path.insert(0, str(ROOT / "tests" / "bench"))
-from npu_cases import A2, A5, CASES, TARGETS, fixed, run, time_large
-from workload import LAUNCHES
+from bench_npu import PARTS, bandwidth, hand_tuned, timed, tuned
+from npu_cases import A2, A5, CASES, TARGETS, fixed, run
 
 GUARDS = Path(__file__).with_name("npu_cycles.json")
-WORKLOAD_GUARDS = Path(__file__).with_name("workload_cycles.json")
 SLACK = 1.03
 GUARDED = [name for name, case in CASES.items() if not case.steered]
 VECTOR_EXAMPLES = ["add", "relu_scale", "gelu", "sum", "softmax", "layernorm"]
@@ -25,19 +24,18 @@ each_target = pytest.mark.parametrize("target", TARGETS)
 large = pytest.mark.skipif(SANITIZED, reason="too slow, and the cycles are the same")
 
 
-@cache
 def large_cycles(name, target):
-    return time_large(PROGRAM, CASES[name], f"-march={target}")["cycles"]
+    return timed(PROGRAM, name, PARTS[target])["cycles"]
 
 
 def example_report(name, target, *options):
     source = (EXAMPLES / f"{name}.tile").read_text()
-    return run(PROGRAM, source, f"-march={target}", "--timing-only", *options)
+    return run(PROGRAM, source, f"-march={target}", "--timing-only", "--no-steady", *options)
 
 
 @pytest.fixture(scope="module")
 def guards():
-    if os.environ.get("NPUCC_REFRESH"):
+    if REFRESH:
         cycles = {f"{n} {target}": large_cycles(n, target) for n in GUARDED for target in TARGETS}
         GUARDS.write_text(json.dumps(cycles, indent=2) + "\n")
     return json.loads(GUARDS.read_text())
@@ -50,29 +48,10 @@ def test_cycles_have_not_grown(guards, name, target):
     assert large_cycles(name, target) <= guards[f"{name} {target}"] * SLACK
 
 
-@cache
-def launch_cycles(number, target):
-    return LAUNCHES[number].time(PROGRAM, target, "--no-steady")["cycles"]
-
-
-@pytest.fixture(scope="module")
-def workload_guards():
-    if os.environ.get("NPUCC_REFRESH"):
-        cycles = {
-            f"{launch.name} {target}": launch_cycles(number, target)
-            for number, launch in enumerate(LAUNCHES)
-            for target in TARGETS
-        }
-        WORKLOAD_GUARDS.write_text(json.dumps(cycles, indent=2) + "\n")
-    return json.loads(WORKLOAD_GUARDS.read_text())
-
-
 @large
-@each_target
-@pytest.mark.parametrize("number", range(len(LAUNCHES)), ids=[each.name for each in LAUNCHES])
-def test_the_workload_has_not_slowed(workload_guards, number, target):
-    guard = workload_guards[f"{LAUNCHES[number].name} {target}"]
-    assert launch_cycles(number, target) <= guard * SLACK
+@pytest.mark.parametrize("table", [hand_tuned, bandwidth, tuned])
+def test_the_manual_has_the_current_table(table):
+    check_table(ROOT / "docs" / "performance.md", *table(PROGRAM))
 
 
 @large
