@@ -37,7 +37,7 @@ SHAPES: dict[str, Sequence[Sizes]] = {
 
 
 def ratio(program: Path, source: str, target: str, sizes: Sizes) -> float:
-    options = f"-march={target}", "--timing-only"
+    options = f"-march={target}", "--timing-only", "--no-steady"
     at_launch = run(program, source, *options, *(f"--set={n}={v}" for n, v in sizes.items()))
     return float(at_launch["time_us"] / run(program, source, *options, *fixed(sizes))["time_us"])
 

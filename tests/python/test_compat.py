@@ -33,6 +33,7 @@ STORED = [
     for path in sorted(COMPAT.glob("*/*.npu*"))
     for march in (TARGETS if path.suffix == ".npuir" else [None])
 ]
+EXPECTED = {}  # the reference's outputs for each source, which many files share
 linkable = pytest.mark.skipif(SANITIZED, reason="other programs cannot load a sanitized library")
 
 
@@ -46,7 +47,9 @@ def outputs_of(npucc, tmp_path, file, *options):
 
 def assert_right(npucc, tmp_path, file, source, *options):
     tolerance = CASES[source.stem][2]
-    expected = outputs_of(npucc, tmp_path, source, "-march=reference")
+    if source not in EXPECTED:
+        EXPECTED[source] = outputs_of(npucc, tmp_path, source, "-march=reference")
+    expected = EXPECTED[source]
     for found, wanted in zip(outputs_of(npucc, tmp_path, file, *options), expected, strict=True):
         np.testing.assert_allclose(found, wanted, rtol=0, atol=tolerance * np.abs(wanted).max())
 

@@ -30,7 +30,7 @@ def plain(name):
 
 
 def timed(source, target, sizes):
-    return run(PROGRAM, source, f"-march={target}", "--timing-only", *fixed(sizes))
+    return run(PROGRAM, source, f"-march={target}", "--timing-only", "--no-steady", *fixed(sizes))
 
 
 @pytest.mark.parametrize("length", [24, 64, 8192])

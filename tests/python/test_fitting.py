@@ -65,7 +65,8 @@ def test_an_overflow_costs_an_unrelated_product_little(npucc, remarks, tmp_path)
     for size in (4000, 15000):
         said = remarks(PRODUCT_THEN_FORMULA, *options, f"-DC={size}")
         sizes.append(re.findall(r"tile size of .*", said))
-        npucc("run", "k.tile", *options, f"-DC={size}", "--timing-only", "--report=r.json")
+        timing = "--timing-only", "--no-steady", "--report=r.json"
+        npucc("run", "k.tile", *options, f"-DC={size}", *timing)
         cycles.append(json.loads((tmp_path / "r.json").read_text())["cycles"])
     assert remedies(said) == [("10", "UB", "element-wise chains run in strips")]
     assert sizes[0] == sizes[1]

@@ -1,6 +1,8 @@
 """Every example against a NumPy formula, on every target. Nothing here comes from the compiler:
 NumPy makes the inputs, computes in float64, and does the comparing."""
 
+from functools import lru_cache
+
 import goldens_basic  # noqa: F401
 import goldens_workload  # noqa: F401
 import numpy as np
@@ -18,6 +20,11 @@ SOURCES = {
 ULPS = {np.float32: 2e-5, np.float16: 2**-10, BF16: 2**-7}
 
 
+@lru_cache(1)  # the targets of one case run in a row
+def case_of(formula, *variant):
+    return formula(Random(), *variant)
+
+
 def test_every_example_has_a_golden():
     assert set(GOLDENS) == set(SOURCES)
 
@@ -32,7 +39,7 @@ def test_every_example_has_a_golden():
     ],
 )
 def test_example(npucc, tmp_path, example, formula, variant, target):
-    case = formula(Random(), *variant)
+    case = case_of(formula, *variant)
     options = [*case.options, *(f"--out={name}={name}.npy" for name in case.outputs)]
     for name, values in case.inputs.items():
         np.save(tmp_path / f"{name}.npy", values)

@@ -429,10 +429,11 @@ def test_products_of_few_rows_and_of_ragged_words(load, elem):
     sizes = [(1, 4131, 1100), (2, 33, 65), (5, 1, 1), (7, 1027, 19), (17, 70, 131)]
     for m, k, n in [*sizes, (20, 2051, 67), (1027, 6, 129)]:
         a, b = rng.integers(low, high, (m, k)), rng.integers(low, high, (k, n))
+        left, right, wanted = stored_as(elem, a), stored_as(elem, b), a.astype(float) @ b
         for at_end in (False, True):
             c = np.full((2, m, n), 7, np.int32 if elem == "i8" else np.float32)
-            call(*(fenced(stored_as(elem, x), at_end) for x in (a, b, b.T)), c, m, k, n)
-            np.testing.assert_array_equal(c, [a.astype(float) @ b] * 2, err_msg=f"{m, k, n}")
+            call(*(fenced(x, at_end) for x in (left, right, right.T)), c, m, k, n)
+            np.testing.assert_array_equal(c, [wanted] * 2, err_msg=f"{m, k, n}")
 
 
 def test_padded_windows_and_sums_down_columns(load):
