@@ -52,14 +52,26 @@ foreach(source ${python_tests})
     get_filename_component(name ${source} NAME_WE)
     string(REPLACE "test_" "python/" test ${name})
     add_test(NAME ${test} COMMAND ${NPUCC_PYTHON} -m pytest -q -p no:cacheprovider ${source})
-    set_tests_properties(${test} PROPERTIES ENVIRONMENT
-        "NPUCC_BUILD_DIR=${PROJECT_BINARY_DIR};NPUCC_SANITIZE=${NPUCC_SANITIZE}")
+    set_property(TEST ${test} PROPERTY ENVIRONMENT
+        NPUCC_BUILD_DIR=${PROJECT_BINARY_DIR} NPUCC_SANITIZE=${NPUCC_SANITIZE})
 endforeach()
 
 foreach(suite examples tests/hard-cases)
     get_filename_component(name ${suite} NAME)
     add_test(NAME kernels/${name} COMMAND npucc test ${PROJECT_SOURCE_DIR}/${suite})
 endforeach()
+
+# Tests run side by side, so an idle thread that spins takes its core from another test.
+get_directory_property(tests TESTS)
+set_property(TEST ${tests} APPEND PROPERTY ENVIRONMENT OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1)
+
+# These keep every core busy. They go first, since later all cores are seldom free at once.
+cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
+set_tests_properties(python/npu_speed_workload kernels/examples kernels/hard-cases
+                     PROPERTIES PROCESSORS ${cores} COST 1000)
+# The long ones come next, so that none is left to run alone at the end.
+set_tests_properties(python/npu_speed python/op_table python/docs python/host python/goldens
+                     python/aarch64 PROPERTIES COST 100)
 
 foreach(suite fuzz silicon)
     if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${suite}/CMakeLists.txt)

@@ -14,6 +14,7 @@ file(GLOB regressions CONFIGURE_DEPENDS ../regressions/*.tile)
 add_test(NAME fuzz/regressions COMMAND ${fuzzer} ${regressions})
 add_test(NAME fuzz/differential COMMAND ${fuzzer} --count 100 --host-every 20 --c-every 50
          --ascendc-every 0)
+set_tests_properties(fuzz/differential PROPERTIES COST 100)
 add_custom_target(fuzz-differential COMMAND ${fuzzer} --count ${NPUCC_FUZZ_PROGRAMS} USES_TERMINAL)
 add_custom_target(fuzz-ascendc COMMAND npucc test --via=ascendc -q examples tests/hard-cases
                   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} USES_TERMINAL)
