@@ -3,7 +3,7 @@
 #   make           build/bin/npucc and libnpucc     make lint      formatters and linters
 #   make demo      compile and run an example       make bench     benchmarks
 #   make test      every test                       make silicon   the timing model's errors
-#   make install   into PREFIX                      make fuzz      FUZZ_SECONDS for each fuzzer
+#   make install   into PREFIX                      make fuzz      the long runs of the fuzzers
 #   make package   a .deb                           make wheel     a Python wheel
 #   make peers     PyTorch and ml_dtypes, for the binding's tests and for `make bench`
 
@@ -13,6 +13,7 @@ LLVM ?= 19
 PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 600
+FUZZ_PROGRAMS ?= 20000
 CMAKE_FLAGS ?=
 PEERS := $(abspath $(BUILD))/peers
 
@@ -88,13 +89,14 @@ silicon:
 
 fuzz:
 	$(call need,$(TEST_PACKAGES) $(CLANG_PACKAGES))
-	@$(call configure,$(BUILD))
+	@$(call configure,$(BUILD)) -DNPUCC_FUZZ_PROGRAMS=$(FUZZ_PROGRAMS)
 	$(call build,$(BUILD))
-	$(call build,$(BUILD)) --target fuzz-ascendc
-	$(call build,$(BUILD)) --target fuzz-differential
 	@CC=clang-$(LLVM) $(call configure,$(BUILD)-fuzz) -DNPUCC_SANITIZE=address,undefined \
 	    -DNPUCC_FUZZ=ON -DNPUCC_FUZZ_SECONDS=$(FUZZ_SECONDS)
 	$(call build,$(BUILD)-fuzz) --target fuzz
+	@failed=0; for build in $(BUILD) $(BUILD)-fuzz; do \
+	    ctest --test-dir $$build -j $(JOBS) --output-on-failure -C fuzz -R '^long/' || failed=1; \
+	    done; exit $$failed
 
 install: all
 	cmake --install $(BUILD) --prefix $(PREFIX)

@@ -1,5 +1,6 @@
 # Each fuzz_NAME.c is a libFuzzer target. An ordinary build replays corpus/NAME/ through it as a
-# test; with NPUCC_FUZZ the target `fuzz` runs them all, starting from that corpus.
+# test. With NPUCC_FUZZ the target `fuzz` builds them, and the test long/NAME runs one, starting from
+# that corpus. CTest runs the tests under long/ only when it is given `-C fuzz`.
 
 set(NPUCC_FUZZ_SECONDS 600 CACHE STRING "How long each fuzzer runs")
 add_custom_target(fuzz)
@@ -24,8 +25,8 @@ foreach(source ${targets})
     if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${name}.dict)
         list(APPEND flags -dict=${CMAKE_CURRENT_SOURCE_DIR}/${name}.dict)
     endif()
-    add_custom_target(run_${target} COMMAND ${target} ${flags} ${found} ${corpus} USES_TERMINAL)
-    add_dependencies(fuzz run_${target})
+    add_test(NAME long/${name} CONFIGURATIONS fuzz COMMAND ${target} ${flags} ${found} ${corpus})
+    add_dependencies(fuzz ${target})
 endforeach()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
