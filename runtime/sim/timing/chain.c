@@ -8,8 +8,8 @@ enum { FLAGS, OTHER_LINES, FIRST_LINE_LINK, MAX_LINKS = 128 };
 
 struct Chain {
     int64_t time;
-    int count; /* of `cycles` in use */
-    int64_t cycles[MAX_LINKS];
+    int count, capacity; /* of `cycles` */
+    int64_t cycles[];
 };
 
 struct ChainBook {
@@ -58,11 +58,28 @@ static int find_link(Model *model, Core kind, Pipe pipe, uint32_t instr, int64_t
     return book->count++;
 }
 
-static Chain *chain_of(Model *model, PipeState *state) {
-    if (!state->chain) {
-        state->chain = NEW(model->arena, Chain);
+static void assign(Chain *to, const Chain *from) {
+    to->time = from->time;
+    to->count = from->count;
+    memcpy(to->cycles, from->cycles, (size_t)from->count * sizeof *from->cycles);
+}
+
+static void grow(const Model *model, Chain **chain) {
+    const int capacity = (int)int_min(model->result->chain_book->count * 3 / 2 + 8, MAX_LINKS);
+    Chain *grown = arena_alloc(model->arena, 1, sizeof(Chain) + (size_t)capacity * sizeof(int64_t));
+    grown->capacity = capacity;
+    if (*chain) {
+        assign(grown, *chain);
     }
-    return state->chain;
+    *chain = grown;
+}
+
+/* With room for every link so far, and not much more: each queued job has a chain. */
+static inline Chain *with_room(const Model *model, Chain **chain) {
+    if (!*chain || (*chain)->capacity < model->result->chain_book->count) {
+        grow(model, chain);
+    }
+    return *chain;
 }
 
 static void extend(Chain *chain, int link, int64_t until) {
@@ -75,28 +92,24 @@ static void extend(Chain *chain, int link, int64_t until) {
     }
 }
 
-static void assign(Chain *to, const Chain *from) {
-    memcpy(to, from, offsetof(Chain, cycles) + (size_t)from->count * sizeof *from->cycles);
-}
-
 void chain_work(Model *model, CoreState *core, Pipe pipe, uint32_t instr, int64_t until) {
     ChainBook *book = model->result->chain_book;
     if (!book) {
         return;
     }
     PipeState *state = &core->pipes[pipe];
-    Chain *chain = chain_of(model, state);
     uint8_t *link = &book->link_of[core->unit.core][pipe != PIPE_S][instr];
     if (!*link) {
-        *link = (uint8_t)find_link(model, core->unit.core, pipe, instr, chain->time);
+        *link = (uint8_t)find_link(model, core->unit.core, pipe, instr,
+                                   with_room(model, &state->chain)->time);
     }
     state->last_link = *link;
-    extend(chain, *link, until);
+    extend(with_room(model, &state->chain), *link, until);
 }
 
 void chain_drain(Model *model, CoreState *core, Pipe pipe, int64_t until) {
     if (model->result->chain_book) {
-        extend(chain_of(model, &core->pipes[pipe]), core->pipes[pipe].last_link, until);
+        extend(with_room(model, &core->pipes[pipe].chain), core->pipes[pipe].last_link, until);
     }
 }
 
@@ -104,7 +117,7 @@ void chain_follow(Model *model, CoreState *core, Pipe pipe, const Chain *cause, 
     if (!cause) {
         return;
     }
-    Chain *chain = chain_of(model, &core->pipes[pipe]);
+    Chain *chain = with_room(model, &core->pipes[pipe].chain);
     if (int_max(cause->time, arrives) > chain->time) {
         assign(chain, cause);
         extend(chain, FLAGS, arrives);
@@ -115,10 +128,7 @@ void chain_hand_on(Model *model, CoreState *core, Pipe pipe, int64_t time, Chain
     if (!model->result->chain_book) {
         return;
     }
-    if (!*copy) {
-        *copy = NEW(model->arena, Chain);
-    }
-    assign(*copy, chain_of(model, &core->pipes[pipe]));
+    assign(with_room(model, copy), with_room(model, &core->pipes[pipe].chain));
     extend(*copy, core->pipes[pipe].last_link, time);
 }
 
@@ -136,25 +146,25 @@ static const char *describe(const Model *model, const ChainLink *link) {
 void chain_close_book(const Model *model) {
     Timing *result = model->result;
     const ChainBook *book = result->chain_book;
-    const PipeState *last = NULL;
+    PipeState *last = NULL;
     result->chain_book = NULL;
     for (int i = 0; book && i < model->core_count; i++) {
         for (Pipe pipe = 0; pipe < PIPE_COUNT; pipe++) {
-            const PipeState *state = &model->cores[i].pipes[pipe];
+            PipeState *state = &model->cores[i].pipes[pipe];
             last = state->chain && (!last || state->done > last->done) ? state : last;
         }
     }
     if (!last) {
         return;
     }
-    Chain chain = *last->chain;
-    extend(&chain, last->last_link, last->done);
-    for (int i = 0; i < chain.count; i++) {
+    Chain *chain = last->chain; /* chain_work has made room for its last link */
+    extend(chain, last->last_link, last->done);
+    for (int i = 0; i < chain->count; i++) {
         ChainLink link = book->links[i];
-        if (chain.cycles[i] == 0) {
+        if (chain->cycles[i] == 0) {
             continue;
         }
-        link.cycles = chain.cycles[i];
+        link.cycles = chain->cycles[i];
         link.what = link.what ? link.what : describe(model, &link);
         VEC_PUSH(model->results, &result->chain, link);
         ChainLink *links = result->chain.items;

@@ -10,6 +10,7 @@
 #ifndef NPUCC_RUNTIME_SIM_TIMING_CHAIN_H
 #define NPUCC_RUNTIME_SIM_TIMING_CHAIN_H
 
+#include "runtime/sim/machine/lookahead.h"
 #include "runtime/sim/timing/model.h"
 
 ChainBook *chain_open_book(Model *model);
@@ -23,6 +24,14 @@ void chain_drain(Model *model, CoreState *core, Pipe pipe, int64_t until);
 void chain_follow(Model *model, CoreState *core, Pipe pipe, const Chain *cause, int64_t arrives);
 /* Copies the pipe's chain, with its work in flight up to `time`. `*copy` is reused if not NULL. */
 void chain_hand_on(Model *model, CoreState *core, Pipe pipe, int64_t time, Chain **copy);
+
+/* For one that will soon be overwritten, or NULL. */
+static inline void chain_prefetch(const Chain *chain) {
+    enum { USUAL_BYTES = 256 };
+    for (int at = 0; chain && at < USUAL_BYTES; at += HOST_LINE) {
+        __builtin_prefetch((const char *)chain + at, 1);
+    }
+}
 
 /* Fills in the result's `chain`. */
 void chain_close_book(const Model *model);

@@ -160,14 +160,36 @@ static void run_on_scalar_pipe(Model *model, CoreState *core, const Issue *issue
     core_spend(model, core, 1);
 }
 
+static Job *hold_job(Model *model, CoreState *core, const Issue *issue, Pipe pipe) {
+    static const Job blank; /* quicker to copy than to clear */
+    Job *job = &core->held;
+    if (pipe != PIPE_S && pipe != PIPE_ALL) {
+        PipeState *state = &core->pipes[pipe];
+        if (!state->queue) {
+            state->queue = NEW_ARRAY(model->arena, Job, QUEUE_SLOTS);
+        }
+        job = queued_job(state, state->tail);
+        prefetch_job(state, state->tail + 2);
+        chain_prefetch(queued_job(state, state->tail + 1)->chain);
+    }
+    Chain *kept = job->chain;
+    *job = blank;
+    job->chain = kept;
+    job->instr = issue->index;
+    job->iteration = core->iteration;
+    core->holds_job = true;
+    core->held_pipe = pipe;
+    return job;
+}
+
 static bool decode_flag(Model *model, CoreState *core, const Issue *issue) {
     Pipe source = (Pipe)issue->fields.flag.source;
     Pipe destination = (Pipe)issue->fields.flag.destination;
     bool sets = issue->instr->opcode == ISA_SET_FLAG;
-    core->held_pipe = sets ? source : destination;
-    core->held.kind = sets ? JOB_SET_FLAG : JOB_WAIT_FLAG;
-    core->held.peer = (uint8_t)(sets ? destination : source);
-    core->held.id = (uint8_t)issue->fields.flag.id;
+    Job *job = hold_job(model, core, issue, sets ? source : destination);
+    job->kind = sets ? JOB_SET_FLAG : JOB_WAIT_FLAG;
+    job->peer = (uint8_t)(sets ? destination : source);
+    job->id = (uint8_t)issue->fields.flag.id;
     model->result->flags += sets;
     return isa_allows_flag_in(model->program->version, model->arch, core->unit.core, source,
                               destination);
@@ -175,8 +197,7 @@ static bool decode_flag(Model *model, CoreState *core, const Issue *issue) {
 
 static bool decode_barrier(Model *model, CoreState *core, const Issue *issue) {
     Pipe pipe = (Pipe)issue->fields.barrier.pipe;
-    core->held_pipe = pipe;
-    core->held.kind = JOB_BARRIER;
+    hold_job(model, core, issue, pipe)->kind = JOB_BARRIER;
     *(pipe == PIPE_ALL ? &model->result->all_pipe_barriers : &model->result->barriers) += 1;
     return pipe == PIPE_ALL ||
            (pipe != PIPE_S && arch_has_pipe(model->arch, core->unit.core, pipe));
@@ -186,29 +207,30 @@ static bool decode_cross(Model *model, CoreState *core, const Issue *issue) {
     const Fields *f = &issue->fields;
     bool sets = issue->instr->opcode == ISA_SET_CROSS;
     bool by_pipe = sets || arch_has(model->arch, FEATURE_CROSS_WAIT_BY_PIPE);
-    core->held_pipe = by_pipe ? (Pipe)f->cross.pipe : PIPE_S;
-    core->held.kind = sets ? JOB_SET_CROSS : JOB_WAIT_CROSS;
-    core->held.peer = (uint8_t)f->cross.mode;
-    core->held.id = (uint8_t)f->cross.id;
+    Job *job = hold_job(model, core, issue, by_pipe ? (Pipe)f->cross.pipe : PIPE_S);
+    job->kind = sets ? JOB_SET_CROSS : JOB_WAIT_CROSS;
+    job->peer = (uint8_t)f->cross.mode;
+    job->id = (uint8_t)f->cross.id;
     model->result->cross_flags += sets;
     return arch_has_pipe(model->arch, core->unit.core, core->held_pipe) &&
            cross_is_legal(model, core, f->cross.mode, f->cross.id);
+}
+
+static bool takes_a_job(const Issue *issue) {
+    return issue->info->unit == UNIT_SYNC || issue->info->pipe != PIPE_S;
 }
 
 /* Carries the instruction out, or leaves it as the core's held job. */
 static void decode(Model *model, CoreState *core, const Issue *issue) {
     FormatId format = issue->info->format;
     bool syncs = issue->info->unit == UNIT_SYNC;
-    if (!syncs && issue->info->pipe == PIPE_S) {
+    if (!takes_a_job(issue)) {
         run_on_scalar_pipe(model, core, issue);
         return;
     }
-    core->held = (Job){.instr = issue->index, .iteration = core->iteration};
-    core->holds_job = true;
     core_spend(model, core, syncs ? model->costs->flag_dispatch : model->costs->dispatch);
     if (!syncs) {
-        core->held_pipe = issue->info->pipe;
-        job_from_issue(model, core, issue, &core->held);
+        job_from_issue(model, core, issue, hold_job(model, core, issue, issue->info->pipe));
         return;
     }
     bool legal = format == FORMAT_ID_flag      ? decode_flag(model, core, issue)
@@ -259,19 +281,14 @@ static bool release_job(Model *model, CoreState *core) {
     if (pipe->tail - pipe->head == depth) {
         return false;
     }
-    if (!pipe->queue) {
-        pipe->queue = NEW_ARRAY(model->arena, Job, QUEUE_DEPTH_LIMIT);
-    }
     /* The queue has room from the time that the job a whole queue ahead left it. */
-    const Job *ahead = &pipe->queue[(pipe->tail - depth) % QUEUE_DEPTH_LIMIT];
+    const Job *ahead = queued_job(pipe, pipe->tail + QUEUE_SLOTS - depth);
     if (ahead->time > core->pipes[PIPE_S].free) {
         chain_follow(model, core, PIPE_S, ahead->chain, 0);
     }
     stall_until(model, core, ahead->time, core->held_pipe);
-    Job *job = &pipe->queue[pipe->tail++ % QUEUE_DEPTH_LIMIT];
-    core->held.time = core->pipes[PIPE_S].free;
-    core->held.chain = job->chain;
-    *job = core->held;
+    Job *job = queued_job(pipe, pipe->tail++);
+    job->time = core->pipes[PIPE_S].free;
     if (job->time > pipe->free) {
         chain_hand_on(model, core, PIPE_S, job->time, &job->chain);
     }
@@ -291,7 +308,9 @@ bool core_issue(Model *model, CoreState *core) {
         }
         Issue issue;
         bool issued = model_step(model, core, &issue);
-        core_spend(model, core, issue.scalar_count);
+        if (issue.scalar_count > 0 || !issued || !takes_a_job(&issue)) {
+            core_spend(model, core, issue.scalar_count);
+        }
         if (issued) {
             decode(model, core, &issue);
         }

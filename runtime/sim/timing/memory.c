@@ -10,11 +10,9 @@
 #include <math.h>
 
 enum { PAGE_LINES = 512, GENERATION_LINES = 256, QUARTER_BYTES = L2_LINE_BYTES / 4 };
+enum { LINES_AHEAD = 32 }; /* whose records the host fetches early */
 enum { WHOLE_LINE = 15, FETCHED_ONCE = 16 };
 enum { LOAD_WINDOW_CYCLES = 4096 }; /* how far back the recent load looks */
-
-/* Most lines are moved whole, and with constant bounds their sums fold away. */
-#define SPECIALISED static inline __attribute__((always_inline))
 
 typedef struct L2Line {
     uint32_t generation; /* resident unless it is older than the oldest */
@@ -195,6 +193,42 @@ SPECIALISED int serve_line(MemorySystem *memory, L2Line *line, int first, int en
     return read_line(memory, line, first, end, demand);
 }
 
+/* Whole lines that L2 holds, and that were last used together, move to the newest generation as
+ * one. Returns how many of the first `most` it has served. */
+static int serve_resident_lines(MemorySystem *memory, L2Line *lines, int most, Demand *demand) {
+    const L2Line like = lines[0];
+    const bool writes = demand->transfer->writes;
+    const uint32_t newest = (uint32_t)memory->generations.count - 1;
+    Generation *generations = memory->generations.items;
+    if (demand->transfer->bypasses || demand->transfer->atomic ||
+        like.generation < memory->oldest || (like.valid & WHOLE_LINE) != WHOLE_LINE) {
+        return 0;
+    }
+    if (like.generation != newest) {
+        most = (int)int_min(most, GENERATION_LINES - generations[newest].lines);
+    }
+    int count = 0;
+    int64_t arrives = 0;
+    for (L2Line *line = lines; count < most && line->generation == like.generation &&
+                               line->valid == like.valid && line->dirty == like.dirty;
+         line++, count++) {
+        __builtin_prefetch(line + LINES_AHEAD, 1);
+        arrives = int_max(arrives, line->arrives);
+        line->generation = newest;
+        line->dirty = like.dirty || writes;
+    }
+    generations[like.generation].lines -= count;
+    generations[like.generation].dirty -= like.dirty ? count : 0;
+    generations[newest].lines += count;
+    generations[newest].dirty += like.dirty || writes ? count : 0;
+    demand->l2_bytes += (int64_t)count * L2_LINE_BYTES;
+    if (!writes) {
+        demand->arrives = int_max(demand->arrives, arrives);
+        memory->hit_bytes += (int64_t)count * L2_LINE_BYTES;
+    }
+    return count;
+}
+
 /* The whole lines of a burst that L2 lacks go to GM as one request, and each part of a line as one
  * of its own. So short bursts, and those that are off the lines, come slowly. */
 SPECIALISED void serve_burst(MemorySystem *memory, GmRegion *region, int64_t offset,
@@ -206,6 +240,15 @@ SPECIALISED void serve_burst(MemorySystem *memory, GmRegion *region, int64_t off
     for (int left = demand->transfer->length; left > 0; first = 0, offset += L2_LINE_BYTES) {
         int end = (int)int_min(first + left, L2_LINE_BYTES);
         L2Line *line = line_at(memory, region, (uint64_t)offset);
+        const int in_page = PAGE_LINES - (int)(offset / L2_LINE_BYTES % PAGE_LINES);
+        const int whole = first == 0 ? (int)int_min(left / L2_LINE_BYTES, in_page) : 0;
+        const int served = whole > 1 ? serve_resident_lines(memory, line, whole, demand) : 0;
+        if (served > 0) {
+            left -= served * L2_LINE_BYTES;
+            offset += (int64_t)(served - 1) * L2_LINE_BYTES;
+            continue;
+        }
+        __builtin_prefetch(line + LINES_AHEAD, 1);
         if (end - first == L2_LINE_BYTES) {
             whole_bytes += serve_line(memory, line, 0, L2_LINE_BYTES, demand);
         } else {

@@ -5,6 +5,10 @@
 #include "ir/target/costs.h"
 #include "ir/target/program.h"
 
+/* For the model's inner loops. Most lines are moved whole, and with constant bounds their sums fold
+ * away; and a structure that is passed by value to a real call is slow to read back. */
+#define SPECIALISED static inline __attribute__((always_inline))
+
 typedef struct TransferAxis {
     int64_t count, pitch;
 } TransferAxis;

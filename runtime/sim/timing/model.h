@@ -59,6 +59,21 @@ typedef struct PipeState {
     int last_link;
 } PipeState;
 
+/* The slot at the tail is always free, so a job is made there even while the queue is full. */
+enum { QUEUE_SLOTS = QUEUE_DEPTH_LIMIT + 1 };
+
+static inline Job *queued_job(const PipeState *state, uint64_t number) {
+    return &state->queue[number % QUEUE_SLOTS];
+}
+
+/* The queues of all cores outgrow the host's caches, so a job is fetched before its turn. */
+static inline void prefetch_job(const PipeState *state, uint64_t number) {
+    const Job *job = queued_job(state, number);
+    __builtin_prefetch(job, 1);
+    __builtin_prefetch(&job->transfer, 1);
+    __builtin_prefetch(&job->chain, 1);
+}
+
 typedef struct Flag {
     int64_t time;
     bool up;
@@ -107,7 +122,7 @@ typedef struct CoreState {
     /* An instruction that has been decoded and cannot yet be queued or carried out. */
     bool holds_job;
     Pipe held_pipe;
-    Job held;
+    Job held; /* if no queue takes it; otherwise it waits at its queue's tail */
     VectorMask mask;
     bool atomic;
     CacheTag *cache_tags;

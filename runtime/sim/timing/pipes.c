@@ -13,8 +13,8 @@ static Flag *flag_of(Model *model, CoreState *core, Pipe source, Pipe destinatio
     return &(*flags)[id];
 }
 
-static void record_wait(Model *model, CoreState *core, Pipe pipe, const Job *job, int64_t start,
-                        Arrival signal) {
+SPECIALISED void record_wait(Model *model, CoreState *core, Pipe pipe, const Job *job,
+                             int64_t start, Arrival signal) {
     PipeState *state = &core->pipes[pipe];
     const bool crosses = job->kind == JOB_WAIT_CROSS;
     if (model->result->profile) {
@@ -88,8 +88,8 @@ static void leave_queue(Model *model, CoreState *core, Pipe pipe, Job *job, int6
 }
 
 /* Under the unit flag a job trails the one before it through L0C, and cannot overtake it. */
-static void finish_work(Model *model, CoreState *core, Pipe pipe, Job *job, int64_t start,
-                        Served served) {
+SPECIALISED void finish_work(Model *model, CoreState *core, Pipe pipe, Job *job, int64_t start,
+                             Served served) {
     PipeState *state = &core->pipes[pipe];
     int64_t delay = int_max(state->trails - served.free, 0);
     served.free += delay;
@@ -185,15 +185,17 @@ bool pipe_try(Model *model, CoreState *core, Pipe pipe, Job *job) {
 }
 
 static Job *head_job(PipeState *state) {
-    return &state->queue[state->head % QUEUE_DEPTH_LIMIT];
+    return queued_job(state, state->head);
 }
 
 bool pipe_drain(Model *model, CoreState *core, Pipe pipe) {
     PipeState *state = &core->pipes[pipe];
     uint64_t first = state->head;
-    while (state->head < state->tail && !state->awaits_memory &&
-           pipe_try(model, core, pipe, head_job(state))) {
-        state->head++;
+    for (; state->head < state->tail && !state->awaits_memory; state->head++) {
+        prefetch_job(state, state->head + 2);
+        if (!pipe_try(model, core, pipe, head_job(state))) {
+            break;
+        }
     }
     return state->head != first;
 }
@@ -202,6 +204,7 @@ void pipe_serve(Model *model, Request request) {
     CoreState *core = &model->cores[request.core];
     PipeState *state = &core->pipes[request.pipe];
     Job *job = head_job(state);
+    prefetch_job(state, state->head + 1);
     Served served =
         memory_serve(&model->memory, &job->transfer, request.time, core->unit.core, core->number);
     /* The on-chip end may be the slower one. */
