@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { CACHE_LINE = 64, MAPPED_BYTES = 4 << 20 };
+enum { CACHE_LINE = 64, MAPPED_BYTES = 2 << 20 };
 
 size_t physical_memory_bytes(void) {
     long pages = sysconf(_SC_PHYS_PAGES);

@@ -4,21 +4,26 @@
 
 #include "runtime/tensors/tensor.h"
 #include "runtime/threads.h"
+#include "support/host_cpu.h"
 #include "support/numeric.h"
 
 #include <math.h>
 
 enum { PAIRS = 256, BLOCK = 2 * PAIRS, BLOCKS_PER_THREAD = 128 };
 
+/* These are compiled into each variant of fill_floats. */
+#define INLINE static inline __attribute__((always_inline))
+
 static const uint64_t golden_gamma = 0x9e3779b97f4a7c15U;
 
-static uint64_t mix(uint64_t z) {
+INLINE uint64_t mix(uint64_t z) {
     z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9U;
     z = (z ^ (z >> 27)) * 0x94d049bb133111ebU;
     return z ^ (z >> 31);
 }
 
-static void draw_words(uint64_t key, int64_t block, uint32_t words[BLOCK]) {
+INLINE void draw_words(uint64_t key, int64_t block, uint32_t words[BLOCK]) {
+#pragma omp simd
     for (int i = 0; i < PAIRS; i++) {
         uint64_t bits = mix(key + (uint64_t)(block * PAIRS + i) * golden_gamma);
         words[i] = (uint32_t)bits;
@@ -27,7 +32,7 @@ static void draw_words(uint64_t key, int64_t block, uint32_t words[BLOCK]) {
 }
 
 /* For 0 < x <= 1: splits off a power of two, leaving a mantissa within sqrt(2) of 1. */
-static inline float negative_log(float x) {
+INLINE float negative_log(float x) {
     const uint32_t sqrt_half = 0x3f3504f3U;
     uint32_t shifted = float_bits(x) + (0x3f800000U - sqrt_half);
     float halvings = (float)(127 - (int32_t)(shifted >> 23));
@@ -37,7 +42,7 @@ static inline float negative_log(float x) {
     return halvings * 0.69314718F + s * (2 + s2 * (2.0F / 3 + s2 * (2.0F / 5 + s2 * (2.0F / 7))));
 }
 
-static void to_normals(const uint32_t words[BLOCK], float normals[BLOCK]) {
+INLINE void to_normals(const uint32_t words[BLOCK], float normals[BLOCK]) {
 #pragma omp simd
     for (int i = 0; i < PAIRS; i++) {
         float uniform = ((float)(int32_t)(words[i] >> 1) + 0.5F) * 0x1p-31F;
@@ -54,7 +59,7 @@ static void to_normals(const uint32_t words[BLOCK], float normals[BLOCK]) {
 }
 
 /* f16_from_float without its branches, for values known to be far below the largest f16. */
-static inline uint16_t small_float_to_f16(float value) {
+INLINE uint16_t small_float_to_f16(float value) {
     uint32_t bits = float_bits(value);
     uint32_t rest = bits & 0x7fffffffU;
     uint32_t subnormal = float_bits(float_from_bits(rest) + 0.5F) - 0x3f000000U;
@@ -62,7 +67,7 @@ static inline uint16_t small_float_to_f16(float value) {
     return (uint16_t)(((bits >> 16) & 0x8000U) | (rest < 0x38800000U ? subnormal : normal));
 }
 
-static void store_normals(Elem elem, const float normals[BLOCK], void *data, int count) {
+INLINE void store_normals(Elem elem, const float normals[BLOCK], void *data, int count) {
     uint16_t *halves = data;
     if (elem == ELEM_F32) {
         memcpy(data, normals, (size_t)count * sizeof(float));
@@ -101,15 +106,35 @@ static void store_integer(Elem elem, void *data, int64_t index, int64_t value) {
     }
 }
 
-static void fill_default(const RandomShare *share, int64_t block, void *data, int count) {
+INLINE void fill_floats(const RandomShare *share, int64_t block, void *data, int count) {
     uint32_t words[BLOCK];
+    float normals[BLOCK];
     draw_words(share->key, block, words);
+    to_normals(words, normals);
+    store_normals(share->elem, normals, data, count);
+}
+
+#ifdef __x86_64__
+/* Nothing is contracted in this file, so wider vectors give the same bits. */
+WITH_AVX512 static void fill_floats_avx512(const RandomShare *share, int64_t block, void *data,
+                                           int count) {
+    fill_floats(share, block, data, count);
+}
+#endif
+
+static void fill_default(const RandomShare *share, int64_t block, void *data, int count) {
     if (elem_is_float(share->elem)) {
-        float normals[BLOCK];
-        to_normals(words, normals);
-        store_normals(share->elem, normals, data, count);
+#ifdef __x86_64__
+        if (host_has_avx512()) {
+            fill_floats_avx512(share, block, data, count);
+            return;
+        }
+#endif
+        fill_floats(share, block, data, count);
         return;
     }
+    uint32_t words[BLOCK];
+    draw_words(share->key, block, words);
     const int64_t lowest = int_max(elem_lowest(share->elem), -8);
     const int shift = elem_is_int(share->elem) ? 28 : 31;
     for (int i = 0; i < count; i++) {

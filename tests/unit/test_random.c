@@ -34,6 +34,17 @@ static void narrow_floats_are_the_same_values_rounded(void **state) {
     }
 }
 
+/* Only the default distribution uses the host's widest vectors. */
+static void the_default_is_the_standard_normal_distribution(void **state) {
+    (void)state;
+    static float named[COUNT];
+    random_fill(ELEM_F32, normals, COUNT, 7, 1);
+    random_draw((Distribution){.kind = DRAW_NORMAL, .a = 0, .b = 1}, ELEM_F32, named, COUNT, 7, 1);
+    for (int i = 0; i < COUNT; i++) {
+        assert_true(normals[i] == named[i]);
+    }
+}
+
 static void integers_cover_their_range(void **state) {
     (void)state;
     int32_t values[1000];
@@ -50,6 +61,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(floats_are_standard_normal),
         cmocka_unit_test(narrow_floats_are_the_same_values_rounded),
+        cmocka_unit_test(the_default_is_the_standard_normal_distribution),
         cmocka_unit_test(integers_cover_their_range),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,11 +1,12 @@
 #include "runtime/sim/units/kernels/kernels.h"
+#include "support/host_cpu.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
 
 #define LANES 16
 #define TILE_ROWS 8
-#define KERNEL __attribute__((target("avx512f,avx512dq,avx512bw,avx512vl")))
+#define KERNEL WITH_AVX512
 #define VARIANT_NAME "avx512"
 #define EVEN_LANES 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30
 #define ODD_LANES 1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31
@@ -43,9 +44,7 @@ INLINE Floats scaled(Floats x, Floats power) {
 #include "runtime/sim/units/kernels/body.h"
 
 const Kernels *kernels_avx512(void) {
-    bool present = __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
-                   __builtin_cpu_supports("avx512vl");
-    return present ? &kernels : NULL;
+    return host_has_avx512() ? &kernels : NULL;
 }
 #else
 const Kernels *kernels_avx512(void) {
