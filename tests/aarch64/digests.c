@@ -67,8 +67,14 @@ int main(void) {
     }
     const Sample in = draw(4, false);
     Sample out = in;
-    kernels->multiply(&(Product){out.reals, in.reals, in.reals + 512, 16, 48, 27, 16, 32, 16});
+    kernels->multiply(&(Panel){out.reals, in.reals, in.reals + 512, 16, 48, 27, 16, 32, 16, true});
     print_digest("multiply", 0, ELEM_F32, &out);
+    for (Elem type = 0; type < ELEM_COUNT; type++) {
+        if (kernels->turn_to_f32[type]) {
+            kernels->turn_to_f32[type](out.reals, (const uint8_t *)in.words);
+            print_digest("turn", (int)type, ELEM_F32, &out);
+        }
+    }
     for (int fold = 0; fold < FOLD_COUNT; fold++) {
         out = in;
         kernels->fold[fold](out.reals, out.reals, 128, 7);

@@ -73,7 +73,7 @@ static void compare_sums(const Kernels *const pair[2], uint64_t *state) {
     for (int i = 0; i < 2; i++) {
         out[i] = in;
         pair[i]->multiply(
-            &(Product){out[i].reals, in.reals, in.reals + 1024, 16, 48, 27, 16, 32, 16});
+            &(Panel){out[i].reals, in.reals, in.reals + 1024, 16, 48, 27, 16, 32, 16, true});
         for (int fold = 0; fold < FOLD_COUNT; fold++) {
             float values[128 + 2 * LANE_GROUP];
             memcpy(values, in.reals, sizeof values);
@@ -142,11 +142,12 @@ static void fused_f16_rounds_once(void **unused) {
     assert_int_equal(sum[0], a[0]);
 }
 
+/* Half of them share a pitch, as the columns of a matrix do. */
 static Footprint draw_footprint(uint64_t *state, bool bytes[MEMORY]) {
     int64_t start = draw(state, 700);
     int64_t length = 1 + draw(state, 6);
     const int64_t counts[2] = {1 + draw(state, 6), 1 + draw(state, 6)};
-    const int64_t pitches[2] = {draw(state, 40), draw(state, 150)};
+    const int64_t pitches[2] = {draw(state, 40), draw(state, 2) ? 90 : draw(state, 150)};
     memset(bytes, 0, MEMORY);
     for (int64_t i = 0; i < counts[0] * counts[1]; i++) {
         memset(bytes + start + i % counts[0] * pitches[0] + i / counts[0] * pitches[1], 1,

@@ -71,6 +71,21 @@ static inline uint32_t element_bits(Elem type, int64_t value) {
     return (uint32_t)wide_element_bits(type, value);
 }
 
+/* As memmove, with no call for the length of an element or of a block. */
+static inline void move_few(void *to, const void *from, int64_t length) {
+    switch (length) {
+    case 1: memmove(to, from, 1); break;
+    case 2: memmove(to, from, 2); break;
+    case 4: memmove(to, from, 4); break;
+    case BLOCK_BYTES: {
+        uint8_t block[BLOCK_BYTES];
+        memcpy(to, memcpy(block, from, sizeof block), sizeof block);
+        break;
+    }
+    default: memmove(to, from, (size_t)length); break;
+    }
+}
+
 /* Repeats an element of `size` bytes. */
 static inline void fill_elements(uint8_t *bytes, size_t length, uint32_t bits, int size) {
     uint32_t word = size == 1 ? (bits & 0xffU) * 0x01010101U

@@ -6,6 +6,22 @@ static int outer_axis(const Footprint *footprint) {
     return footprint->counts[1] > 1;
 }
 
+/* The length of what a footprint repeats along its outer axis. */
+static int64_t period_span(const Footprint *footprint) {
+    const int axis = outer_axis(footprint);
+    return footprint->bounds.end - footprint->bounds.start -
+           (footprint->counts[axis] - 1) * footprint->pitches[axis];
+}
+
+/* Whether `b`, with the same pitch, keeps to the gaps of `a`, as two columns of a matrix do. */
+static bool keeps_to_gaps(const Footprint *a, const Footprint *b, int64_t pitch) {
+    if (b->pitches[outer_axis(b)] != pitch) {
+        return false;
+    }
+    const int64_t phase = floor_mod(b->bounds.start - a->bounds.start, pitch);
+    return phase >= period_span(a) && phase + period_span(b) <= pitch;
+}
+
 /* Takes apart the axis with the longest pitch, and looks only at the parts that can matter. */
 bool footprints_meet(const Footprint *a, const Footprint *b, Range *shared) {
     if (!ranges_meet(a->bounds, b->bounds)) {
@@ -21,7 +37,10 @@ bool footprints_meet(const Footprint *a, const Footprint *b, Range *shared) {
                           int_min(a->bounds.end, b->bounds.end)};
         return true;
     }
-    int64_t first_end = a->bounds.end - (a->counts[axis] - 1) * pitch;
+    if (keeps_to_gaps(a, b, pitch)) {
+        return false;
+    }
+    int64_t first_end = a->bounds.start + period_span(a);
     Footprint part = *a;
     part.counts[axis] = 1;
     part.pitches[axis] = 0;

@@ -19,6 +19,7 @@ typedef struct ChannelKey {
 /* What one sender has set for one receiver. A flag is a counter that holds one. */
 struct Channel {
     ChannelKey key;
+    Channel *next_in_bucket;
     uint64_t sets, arrived, waits; /* an all-core set arrives when every core has made one */
     uint64_t depth;
     Signal signals[];
@@ -35,13 +36,18 @@ struct UnitFlags {
     L0cUnit units[];
 };
 
+static size_t channel_bucket(ChannelKey key) {
+    uint32_t bits = 0;
+    memcpy(&bits, &key, sizeof key);
+    return (bits * 0x9e3779b1U >> 24) % CHANNEL_BUCKETS;
+}
+
 static Channel *find_channel(const SimBlock *block, ChannelKey key) {
-    for (size_t i = 0; i < block->channels.count; i++) {
-        if (memcmp(&block->channels.items[i]->key, &key, sizeof key) == 0) {
-            return block->channels.items[i];
-        }
+    Channel *channel = block->channel_buckets[channel_bucket(key)];
+    while (channel && memcmp(&channel->key, &key, sizeof key) != 0) {
+        channel = channel->next_in_bucket;
     }
-    return NULL;
+    return channel;
 }
 
 static Channel *open_channel(SimCore *core, ChannelKey key) {
@@ -51,6 +57,9 @@ static Channel *open_channel(SimCore *core, ChannelKey key) {
         channel = arena_alloc(core_arena(core), 1, sizeof(Channel) + depth * sizeof(Signal));
         channel->key = key;
         channel->depth = depth;
+        Channel **bucket = &core->block->channel_buckets[channel_bucket(key)];
+        channel->next_in_bucket = *bucket;
+        *bucket = channel;
         VEC_PUSH(core_arena(core), &core->block->channels, channel);
     }
     return channel;

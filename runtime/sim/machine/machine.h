@@ -19,7 +19,7 @@
 #include <inttypes.h>
 #include <pthread.h>
 
-enum { GROUP_CORES = 1 + AIVS_PER_GROUP, NO_ITERATION = -1 };
+enum { GROUP_CORES = 1 + AIVS_PER_GROUP, NO_ITERATION = -1, CHANNEL_BUCKETS = 64 };
 
 /* Of a progress bar; timing takes the rest. */
 #define VALUES_SHARE 0.9
@@ -122,13 +122,7 @@ typedef struct Update {
     Elem type;
 } Update;
 
-typedef enum {
-    TEMPORARY_A,
-    TEMPORARY_B,
-    TEMPORARY_C,
-    TEMPORARY_VECTOR_UNIT,
-    TEMPORARY_COUNT
-} Temporary;
+typedef enum { TEMPORARY_A, TEMPORARY_PRODUCT, TEMPORARY_VECTOR_UNIT, TEMPORARY_COUNT } Temporary;
 
 /* One host thread's resources. */
 typedef struct Worker {
@@ -175,6 +169,7 @@ struct SimBlock {
     Space *spaces[MEMORY_COUNT];
     Ledger **ledgers; /* by parameter */
     VEC(Channel *) channels;
+    Channel *channel_buckets[CHANNEL_BUCKETS]; /* the same, by a hash of their keys */
     UnitFlags *unit_flags;
 };
 

@@ -24,9 +24,25 @@ static bool claim_bursts(SimCore *core, const Bursts *bursts, int64_t dst_length
     return space_is_clean_over(bursts->src.space, &from);
 }
 
+/* On chip, no write is atomic and none makes an output. */
+static void move_clean_bursts(const Bursts *bursts) {
+    const Bursts b = *bursts;
+    uint8_t *dst = place_bytes(b.dst);
+    const uint8_t *src = place_bytes(b.src);
+    for (int64_t i = 0; i < b.count; i++) {
+        move_few(dst + i * b.dst_pitch, src + i * b.src_pitch, b.length);
+    }
+    const Footprint to = footprint_rows(b.dst.at, b.length, b.count, b.dst_pitch);
+    space_mark_over(b.dst.space, &to, false);
+}
+
 static void move_bursts(SimCore *core, const Bursts *bursts, bool clean) {
     if (bursts->dst_pitch == bursts->length && bursts->src_pitch == bursts->length) {
         move_bytes(core, bursts->dst, bursts->src, bursts->count * bursts->length, clean);
+        return;
+    }
+    if (clean && bursts->dst.space->memory != MEMORY_GM) {
+        move_clean_bursts(bursts);
         return;
     }
     for (int64_t i = 0; i < bursts->count; i++) {
@@ -189,6 +205,24 @@ static void scatter_row(uint8_t *dst, int64_t group_pitch, const uint8_t *src, i
     }
 }
 
+/* Clean rows of whole blocks, a few at a time, so that each write fills the host's cache lines. */
+static void gather_column_groups(const Bursts *rows, int64_t group_pitch) {
+    enum { BAND = 8 };
+    const Bursts b = *rows;
+    for (int64_t first = 0; first < b.count; first += BAND) {
+        const int64_t count = int_min(BAND, b.count - first);
+        const int64_t ahead = first + 2 * BAND <= b.count ? BAND * b.src_pitch : 0;
+        const uint8_t *src = place_bytes(b.src) + first * b.src_pitch;
+        uint8_t *dst = place_bytes(b.dst) + first * BLOCK_BYTES;
+        for (int64_t at = 0; at < b.length; at += BLOCK_BYTES, dst += group_pitch) {
+            for (int64_t row = 0; row < count; row++) {
+                __builtin_prefetch(src + row * b.src_pitch + at + ahead);
+                memcpy(dst + row * BLOCK_BYTES, src + row * b.src_pitch + at, BLOCK_BYTES);
+            }
+        }
+    }
+}
+
 static void matrix_to_fractals(SimCore *core, const Fields *f, Place dst, Place src, int size) {
     enum { ROWS_AHEAD = 8 };
     int64_t length = f->nd2nz.columns * size;
@@ -201,6 +235,14 @@ static void matrix_to_fractals(SimCore *core, const Fields *f, Place dst, Place 
     claim(core, src.space, &from, TOUCH_READ);
     claim(core, dst.space, &to, TOUCH_WRITE);
     space_mark_over(dst.space, &to, false);
+    const bool clean = space_is_clean_over(src.space, &from);
+    const Bursts rows = {dst, src, f->nd2nz.rows, length, row_pitch, src_pitch};
+    expect_next_load(core, &rows);
+    if (clean && length % BLOCK_BYTES == 0 && row_pitch == BLOCK_BYTES &&
+        group_pitch >= rows.count * BLOCK_BYTES) {
+        gather_column_groups(&rows, group_pitch);
+        return;
+    }
     for (int64_t row = 0; row < f->nd2nz.rows; row++) {
         Place line = place_plus(src, row * src_pitch);
         for (int64_t at = 0; row + ROWS_AHEAD < f->nd2nz.rows && at < length;
@@ -208,7 +250,7 @@ static void matrix_to_fractals(SimCore *core, const Fields *f, Place dst, Place 
             __builtin_prefetch(place_bytes(line) + ROWS_AHEAD * src_pitch + at);
         }
         scatter_row(place_bytes(dst) + row * row_pitch, group_pitch, place_bytes(line), length);
-        if (space_is_clean(line.space, line.at, length)) {
+        if (clean || space_is_clean(line.space, line.at, length)) {
             continue;
         }
         for (int64_t at = 0; at < length; at += BLOCK_BYTES) {

@@ -18,10 +18,17 @@ static inline int square_width(int size) {
     return size == 4 ? 2 : 1;
 }
 
+static inline void copy_fractal(const Kernels *kernels, uint8_t *dst, const uint8_t *src) {
+    for (int at = 0; at < FRACTAL_BYTES; at += VECTOR_BYTES) {
+        kernels->copy_vector(dst + at, src + at);
+    }
+}
+
 /* fractals.c */
 void run_load_l0(SimCore *core, const Fields *f);
 /* Transposes a square of one or two fractals; `dst` may be `src`. */
-void turn_square(const Place dst[2], const Place src[2], int size, bool clean);
+void turn_square(const Kernels *kernels, const Place dst[2], const Place src[2], int size,
+                 bool clean);
 
 void run_load3d(SimCore *core, const Fields *f);  /* load3d.c */
 void run_mmad(SimCore *core, const Fields *f);    /* mmad.c */

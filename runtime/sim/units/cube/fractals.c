@@ -2,29 +2,36 @@
 #include "runtime/sim/units/cube/cube.h"
 
 /* A square of one or two fractals, gathered as rows and scattered again. */
-static void transpose_square(uint8_t *const dst[2], const uint8_t *const src[2], int size) {
+static void transpose_square(const Kernels *kernels, uint8_t *const dst[2],
+                             const uint8_t *const src[2], int size) {
+    enum { WORDS = BLOCK_BYTES / 4 };
     if (size == 2) {
-        transpose_elements(dst[0], BLOCK_BYTES, src[0], BLOCK_BYTES, 16, 16, size);
+        kernels->turn_halves(dst[0], src[0]);
         return;
     }
     for (int from = 0; from < 2; from++) {
+        if (size == 1) {
+            kernels->turn_bytes(
+                (uint8_t *[]){dst[0] + from * FRACTAL_ROWS, dst[1] + from * FRACTAL_ROWS},
+                src[from]);
+            continue;
+        }
         for (int to = 0; to < 2; to++) {
-            int step = size == 4 ? FRACTAL_BYTES / 2 : BLOCK_BYTES / 2;
-            size_t side = size == 4 ? 8 : 16;
-            transpose_elements(dst[to] + from * step, BLOCK_BYTES, src[from] + to * step,
-                               BLOCK_BYTES, side, side, size);
+            transpose_elements(dst[to] + from * FRACTAL_BYTES / 2, BLOCK_BYTES,
+                               src[from] + to * FRACTAL_BYTES / 2, BLOCK_BYTES, WORDS, WORDS, size);
         }
     }
 }
 
-void turn_square(const Place dst[2], const Place src[2], int size, bool clean) {
+void turn_square(const Kernels *kernels, const Place dst[2], const Place src[2], int size,
+                 bool clean) {
     const int fractals = square_height(size) * square_width(size);
     uint8_t before[2][FRACTAL_BYTES];
     const uint8_t *from[] = {place_bytes(src[0]), place_bytes(src[1])};
     for (int i = 0; i < fractals && dst[0].space == src[0].space; i++) {
         from[i] = memcpy(before[i], from[i], FRACTAL_BYTES);
     }
-    transpose_square((uint8_t *[]){place_bytes(dst[0]), place_bytes(dst[1])}, from, size);
+    transpose_square(kernels, (uint8_t *[]){place_bytes(dst[0]), place_bytes(dst[1])}, from, size);
     if (clean) {
         return;
     }
@@ -32,8 +39,8 @@ void turn_square(const Place dst[2], const Place src[2], int size, bool clean) {
     for (int i = 0; i < fractals; i++) {
         space_get_poison(src[i].space, src[i].at, FRACTAL_BYTES, before[i]);
     }
-    transpose_square((uint8_t *[]){after[0], after[1]}, (const uint8_t *[]){before[0], before[1]},
-                     size);
+    transpose_square(kernels, (uint8_t *[]){after[0], after[1]},
+                     (const uint8_t *[]){before[0], before[1]}, size);
     for (int i = 0; i < fractals; i++) {
         space_set_poison(dst[i].space, dst[i].at, FRACTAL_BYTES, after[i]);
     }
@@ -122,17 +129,18 @@ void run_load_l0(SimCore *core, const Fields *f) {
         clean = clean && space_is_clean_over(src[i].space, &from);
         space_mark_over(dst[i].space, &to, false);
     }
+    const Kernels *kernels = core_kernels(core);
     spend_budget(core, int_max(0, f->load_l0.count * f->load_l0.outer - MAX_LOAD_STEPS));
     for (int64_t o = 0; o < f->load_l0.outer; o++) {
         for (int64_t i = 0; i < f->load_l0.count; i++) {
             int64_t from = (o * f->load_l0.src_outer + i * f->load_l0.src_stride) * FRACTAL_BYTES;
             int64_t to = (o * f->load_l0.dst_outer + i * f->load_l0.dst_stride) * FRACTAL_BYTES;
             if (f->load_l0.transpose) {
-                turn_square((Place[]){place_plus(dst[0], to), place_plus(dst[1], to)},
+                turn_square(kernels, (Place[]){place_plus(dst[0], to), place_plus(dst[1], to)},
                             (Place[]){place_plus(src[0], from), place_plus(src[1], from)}, size,
                             clean);
             } else if (clean) {
-                memcpy(place_bytes(dst[0]) + to, place_bytes(src[0]) + from, FRACTAL_BYTES);
+                copy_fractal(kernels, place_bytes(dst[0]) + to, place_bytes(src[0]) + from);
             } else {
                 move_bytes(core, place_plus(dst[0], to), place_plus(src[0], from), FRACTAL_BYTES,
                            false);

@@ -57,6 +57,11 @@ static void load_run(const ImageWindows *w, WindowRun run) {
         if (i < first || i >= end) {
             fill_elements(place_bytes(to), BLOCK_BYTES, image->pad, w->size);
             space_mark(to.space, to.at, BLOCK_BYTES, !image->pad_is_known);
+        } else if (clean && stride == 1 && row % FRACTAL_ROWS == 0 && i + FRACTAL_ROWS <= end) {
+            copy_fractal(core_kernels(w->core), place_bytes(to),
+                         place_bytes(from) + i * BLOCK_BYTES);
+            space_mark(to.space, to.at, FRACTAL_BYTES, false);
+            i += FRACTAL_ROWS - 1;
         } else {
             move_bytes(w->core, to, place_plus(from, i * stride * BLOCK_BYTES), BLOCK_BYTES, clean);
         }
@@ -90,7 +95,7 @@ static void turn_squares(const ImageWindows *w, int64_t bands, int64_t steps) {
         for (int64_t step = 0; step < steps; step += wide) {
             const Place square[] = {fractal_place(w, band, step),
                                     fractal_place(w, band + high - 1, step + wide - 1)};
-            turn_square(square, square, w->size, clean);
+            turn_square(core_kernels(w->core), square, square, w->size, clean);
         }
     }
 }

@@ -1,24 +1,19 @@
-/* The matrix product. Operands are widened to f32 and multiplied on the host's SIMD. */
+/* mmad: its operands, its claims and its poison. kernels/product.c does the arithmetic. */
 #include "runtime/sim/units/cube/cube.h"
+#include "runtime/sim/units/kernels/product.h"
 
-/* Sums of this many products of two i8 are exact in f32. */
-enum { EXACT_I8_STEPS = 512 };
-
-/* An operand of mmad: line i (a row of A, a column of B) has its fractal j of k at
- * `i / 16 * band_pitch + j * step_pitch + i % 16 * 32`. */
+/* The pitches are a Factor's. */
 typedef struct MmadOperand {
     Place place;
     int64_t band_pitch, step_pitch;
-    float fp8_values[UINT8_MAX + 1]; /* by their bits, if it is of such a type */
 } MmadOperand;
 
 typedef struct Mmad {
-    const Kernels *kernels;
     Elem type;
     int size, c0;
     int m, k, n, m16, n16;
     int steps; /* fractals along k */
-    bool gemv, saturates;
+    bool gemv;
     MmadOperand a, b;
     Place c;
 } Mmad;
@@ -72,12 +67,12 @@ static void start_accumulator(SimCore *core, const Mmad *mmad, const Fields *f) 
     if (f->mmad.start == START_ACCUMULATE) {
         return;
     }
-    memset(place_bytes(mmad->c), 0, (size_t)bytes);
     space_mark(mmad->c.space, mmad->c.at, bytes, false);
     if (f->mmad.start == START_BIAS) {
         Place bias = locate(core, MEMORY_BT, f->mmad.bias,
                             core_arch(core)->memories[MEMORY_BT].alignment, "bias");
         claim_run(core, bias, mmad->n * 4, TOUCH_READ);
+        memset(place_bytes(mmad->c), 0, (size_t)bytes); /* rubbish past n might be slow to add to */
         bool clean = space_is_clean(bias.space, bias.at, mmad->n * 4);
         for (int column = 0; column < mmad->n; column += TILE_COLUMNS) {
             for (int row = 0; row < mmad->m; row++) {
@@ -92,117 +87,24 @@ static bool is_fp8(Elem type) {
     return elem_is_float(type) && elem_bytes(type) == 1;
 }
 
-static void list_fp8_values(const Kernels *kernels, MmadOperand *operand, Elem type) {
-    uint8_t codes[COUNT_OF(operand->fp8_values)];
-    for (size_t i = 0; i < sizeof codes; i++) {
-        codes[i] = (uint8_t)i;
-    }
-    convert_lanes(kernels, operand->fp8_values, ELEM_F32, codes, type, sizeof codes, ROUND_EVEN);
+static Factor factor_of(const MmadOperand *operand, Elem type) {
+    return (Factor){place_bytes(operand->place), type, operand->band_pitch, operand->step_pitch};
 }
 
-static void widen_fractal(const Mmad *mmad, const MmadOperand *operand, float *out,
-                          const uint8_t *fractal) {
-    if (!is_fp8(mmad->type)) {
-        mmad->kernels->to_f32[mmad->type](out, fractal, (size_t)mmad->c0 * FRACTAL_ROWS);
-        return;
-    }
-    for (int i = 0; i < FRACTAL_BYTES; i++) {
-        out[i] = operand->fp8_values[fractal[i]];
-    }
-}
-
-/* B becomes f32 rows of 16 columns, as Product wants them. */
-static void widen_b(const Mmad *mmad, float *out) {
-    size_t lanes = (size_t)mmad->c0 * FRACTAL_ROWS;
-    for (int column = 0; column < mmad->n16; column += FRACTAL_ROWS) {
-        for (int step = 0; step < mmad->steps; step++, out += lanes) {
-            _Alignas(64) uint8_t turned[FRACTAL_BYTES];
-            transpose_elements(turned, FRACTAL_ROWS * (size_t)mmad->size,
-                               mmad->b.place.space->bytes + line_offset(&mmad->b, column, step),
-                               BLOCK_BYTES, FRACTAL_ROWS, (size_t)mmad->c0, mmad->size);
-            widen_fractal(mmad, &mmad->b, out, turned);
-        }
-    }
-}
-
-static void widen_band_of_a(const Mmad *mmad, int row, float *out) {
-    size_t lanes = (size_t)mmad->c0 * FRACTAL_ROWS;
-    uint8_t lone_row[FRACTAL_BYTES];
-    if (mmad->gemv) {
-        memset(lone_row, 0, sizeof lone_row);
-    }
-    for (int step = 0; step < mmad->steps; step++, out += lanes) {
-        const uint8_t *fractal = mmad->a.place.space->bytes + line_offset(&mmad->a, row, step);
-        if (mmad->gemv) {
-            fractal = memcpy(lone_row, fractal, BLOCK_BYTES);
-        }
-        widen_fractal(mmad, &mmad->a, out, fractal);
-    }
-}
-
-static void add_saturating(float *restrict sums, const float *restrict addends) {
-    for (int i = 0; i < FRACTAL_ROWS * TILE_COLUMNS; i++) {
-        uint32_t a = 0;
-        uint32_t b = 0;
-        memcpy(&a, sums + i, sizeof a);
-        memcpy(&b, addends + i, sizeof b);
-        const uint32_t wrapped = a + b;
-        const uint32_t limit = (a >> 31) + INT32_MAX;
-        const uint32_t sum = ((a ^ wrapped) & (b ^ wrapped)) >> 31 ? limit : wrapped;
-        memcpy(sums + i, &sum, sizeof sum);
-    }
-}
-
-static void multiply_integers(const Mmad *mmad, Product product, float *sums) {
-    const Kernels *kernels = mmad->kernels;
-    const size_t fractal = (size_t)FRACTAL_ROWS * TILE_COLUMNS;
-    float *c = product.c;
-    product.c = sums;
-    product.c_rows = FRACTAL_ROWS;
-    for (int first = 0; first < mmad->k; first += EXACT_I8_STEPS) {
-        Product part = product;
-        part.a += first * FRACTAL_ROWS;
-        part.b += first * TILE_COLUMNS;
-        part.k = (int)int_min(EXACT_I8_STEPS, mmad->k - first);
-        memset(sums, 0, (size_t)mmad->n16 * TILE_ROW_BYTES);
-        kernels->multiply(&part);
-        kernels->from_f32[ELEM_I32](sums, sums, (size_t)mmad->n16 * FRACTAL_ROWS);
-        for (int column = 0; column < mmad->n16; column += TILE_COLUMNS) {
-            float *tile = c + column * mmad->m16;
-            const float *addends = sums + column * FRACTAL_ROWS;
-            if (mmad->saturates) {
-                add_saturating(tile, addends);
-            } else {
-                kernels->lanes[LANE_ADD][ELEM_I32](tile, tile, addends, fractal, 1);
-            }
-        }
-    }
-}
-
-static void multiply(Worker *worker, const Mmad *mmad) {
-    size_t line_bytes = (size_t)mmad->steps * (size_t)mmad->c0 * sizeof(float);
-    float *a = worker_temporary(worker, TEMPORARY_A, FRACTAL_ROWS * line_bytes);
-    float *b = worker_temporary(worker, TEMPORARY_B, (size_t)mmad->n16 * line_bytes);
-    widen_b(mmad, b);
-    for (int row = 0; row < mmad->m; row += FRACTAL_ROWS) {
-        widen_band_of_a(mmad, row, a);
-        Product product = {.c = (float *)place_bytes(accumulator_row(mmad, row, 0)),
-                           .a = a,
-                           .b = b,
-                           .rows = (int)int_min(FRACTAL_ROWS, mmad->m - row),
-                           .columns = mmad->n16,
-                           .k = mmad->k,
-                           .c_rows = mmad->m16,
-                           .b_rows = mmad->steps * mmad->c0,
-                           .c0 = mmad->c0};
-        if (elem_is_int(mmad->type)) {
-            multiply_integers(
-                mmad, product,
-                worker_temporary(worker, TEMPORARY_C, (size_t)mmad->n16 * TILE_ROW_BYTES));
-        } else {
-            mmad->kernels->multiply(&product);
-        }
-    }
+static void multiply(SimCore *core, const Mmad *mmad, const Fields *f) {
+    const Elem other = mmad->type == ELEM_F8E4M3 ? ELEM_F8E5M2 : ELEM_F8E4M3;
+    const Product product = {.a = factor_of(&mmad->a, mmad->type),
+                             .b = factor_of(&mmad->b, f->mmad.mixed ? other : mmad->type),
+                             .c = (float *)place_bytes(mmad->c),
+                             .m = mmad->m,
+                             .k = mmad->k,
+                             .n = mmad->n,
+                             .accumulates = f->mmad.start != START_ZERO,
+                             .saturates = core_version(core) > 1,
+                             .multiply_quads = quad_kernel()};
+    multiply_matrices(
+        core_kernels(core), &product,
+        worker_temporary(core->block->worker, TEMPORARY_PRODUCT, product_room(&product)));
 }
 
 static void lay_out_operands(SimCore *core, const Fields *f, Mmad *mmad) {
@@ -213,11 +115,6 @@ static void lay_out_operands(SimCore *core, const Fields *f, Mmad *mmad) {
     mmad->a.band_pitch = mmad->b.band_pitch = FRACTAL_BYTES;
     mmad->a.step_pitch = (int64_t)mmad->m16 * BLOCK_BYTES;
     mmad->b.step_pitch = (int64_t)mmad->n16 * BLOCK_BYTES;
-    if (is_fp8(mmad->type)) {
-        const Elem other = mmad->type == ELEM_F8E4M3 ? ELEM_F8E5M2 : ELEM_F8E4M3;
-        list_fp8_values(mmad->kernels, &mmad->a, mmad->type);
-        list_fp8_values(mmad->kernels, &mmad->b, f->mmad.mixed ? other : mmad->type);
-    }
     if (mmad->gemv) {
         mmad->a.step_pitch = BLOCK_BYTES;
     } else if (!arch_has(arch, FEATURE_L0A_NZ)) {
@@ -276,8 +173,7 @@ void run_mmad(SimCore *core, const Fields *f) {
         return;
     }
     Elem type = core->issue->instr->types[0];
-    Mmad mmad = {.kernels = core_kernels(core),
-                 .type = type,
+    Mmad mmad = {.type = type,
                  .size = elem_bytes(type),
                  .c0 = BLOCK_BYTES / elem_bytes(type),
                  .m = (int)f->mmad.m,
@@ -285,19 +181,21 @@ void run_mmad(SimCore *core, const Fields *f) {
                  .n = (int)f->mmad.n,
                  .m16 = (int)round_up(f->mmad.m, FRACTAL_ROWS),
                  .n16 = (int)round_up(f->mmad.n, TILE_COLUMNS),
-                 .gemv = f->mmad.m == 1 && !f->mmad.no_gemv,
-                 .saturates = core_version(core) > 1};
+                 .gemv = f->mmad.m == 1 && !f->mmad.no_gemv};
     mmad.steps = (int)ceil_div(mmad.k, mmad.c0);
     lay_out_operands(core, f, &mmad);
     pass_unit_flags(core);
     bool clean_a = claim_operand(core, &mmad, &mmad.a, mmad.m16);
     bool clean_b = claim_operand(core, &mmad, &mmad.b, mmad.n16);
     claim_run(core, mmad.c, (int64_t)mmad.m16 * mmad.n16 * 4, TOUCH_WRITE);
-    if (core_version(core) > 1 && elem_is_float(type) && !(clean_a && clean_b)) {
+    const bool strict = core_version(core) > 1 && elem_is_float(type);
+    if (strict && !clean_a) {
         forbid_stale_lines(core, &mmad, &mmad.a);
+    }
+    if (strict && !clean_b) {
         forbid_stale_lines(core, &mmad, &mmad.b);
     }
     start_accumulator(core, &mmad, f);
-    multiply(core->block->worker, &mmad);
+    multiply(core, &mmad, f);
     spoil_accumulator(&mmad, clean_a, clean_b);
 }

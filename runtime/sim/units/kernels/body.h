@@ -7,24 +7,26 @@
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of names.
 
-/* load_T and store_T move LANES elements between memory and 32-bit lanes. */
-#define INTEGER_ACCESS(type, Scalar)                                                               \
+/* load_T and store_T move LANES elements between memory and 32-bit lanes. Bytes go by way of 16
+ * bits, or GCC would move them a lane at a time. */
+#define INTEGER_ACCESS(type, Scalar, Halfway)                                                      \
     typedef Scalar Packed_##type __attribute__((vector_size(LANES * sizeof(Scalar))));             \
     INLINE Ints load_##type(const void *base, size_t at) {                                         \
         Packed_##type packed;                                                                      \
         memcpy(&packed, (const char *)base + at * sizeof(Scalar), sizeof packed);                  \
-        return __builtin_convertvector(packed, Ints);                                              \
+        return __builtin_convertvector(__builtin_convertvector(packed, Packed_##Halfway), Ints);   \
     }                                                                                              \
     INLINE void store_##type(void *base, size_t at, Ints value) {                                  \
-        Packed_##type packed = __builtin_convertvector(value, Packed_##type);                      \
+        Packed_##type packed = __builtin_convertvector(                                            \
+            __builtin_convertvector(value, Packed_##Halfway), Packed_##type);                      \
         memcpy((char *)base + at * sizeof(Scalar), &packed, sizeof packed);                        \
     }
-INTEGER_ACCESS(I32, int32_t)
-INTEGER_ACCESS(I16, int16_t)
-INTEGER_ACCESS(I8, int8_t)
-INTEGER_ACCESS(U32, uint32_t)
-INTEGER_ACCESS(U16, uint16_t)
-INTEGER_ACCESS(U8, uint8_t)
+INTEGER_ACCESS(I32, int32_t, I32)
+INTEGER_ACCESS(I16, int16_t, I16)
+INTEGER_ACCESS(I8, int8_t, I16)
+INTEGER_ACCESS(U32, uint32_t, U32)
+INTEGER_ACCESS(U16, uint16_t, U16)
+INTEGER_ACCESS(U8, uint8_t, U16)
 
 INLINE Floats load_F32(const void *base, size_t at) {
     return (Floats)load_I32(base, at);
@@ -116,6 +118,7 @@ SIGNED_OPS(DEFINE_SIGNED)
 UNSIGNED_OPS(DEFINE_UNSIGNED)
 FLOAT_COMPARISONS(DEFINE_COMPARISON)
 LANE_KERNEL(MULHI, Ints, I32, I32, (Ints)((Words)high_product(a, b) - (Words)(b & (a < 0)) - (Words)(a & (b < 0))))
+LANE_KERNEL(SATURATING_ADD, Ints, I32, I32, saturating_sum(a, b))
 LANE_KERNEL(MULHI, Ints, U32, U32, high_product(a, b))
 // clang-format on
 
@@ -128,6 +131,8 @@ LANE_KERNEL(MULHI, Ints, U32, U32, high_product(a, b))
 MAP_KERNEL(copy_words, I32, load_I32(src, i))
 MAP_KERNEL(widen_f16, F32, load_F16(src, i))
 MAP_KERNEL(widen_bf16, F32, load_BF16(src, i))
+MAP_KERNEL(widen_e4m3, F32, lanes_from_e4m3(load_U8(src, i)))
+MAP_KERNEL(widen_e5m2, F32, lanes_from_e5m2(load_U8(src, i)))
 MAP_KERNEL(widen_i32, F32, __builtin_convertvector(load_I32(src, i), Floats))
 MAP_KERNEL(widen_i16, F32, __builtin_convertvector(load_I16(src, i), Floats))
 MAP_KERNEL(widen_i8, F32, __builtin_convertvector(load_I8(src, i), Floats))
@@ -193,38 +198,6 @@ KERNEL static void stream(uint8_t *dst, const uint8_t *src, size_t length) {
     memcpy(dst + done, src + done, length - done);
 }
 
-/* The commonest ops cost less than a call, so they stand in the loop itself. */
-#define REGISTER_CASE(name, result)                                                                \
-    case LANE_##name:                                                                              \
-        _Pragma("GCC unroll 4") for (size_t i = 0; i < VECTOR_BYTES / 4; i += LANES) {             \
-            Floats a = load_F32(left, i);                                                          \
-            Floats b = load_F32(right, i * b_step);                                                \
-            Floats d = load_F32(dst, i);                                                           \
-            (void)b, (void)d;                                                                      \
-            store_F32(dst, i, result);                                                             \
-        }                                                                                          \
-        break;
-
-KERNEL static void run_loop(const RegisterOp *ops, size_t count, int64_t trips, Lookahead *ahead) {
-    const Elem elem = ELEM_F32;
-    for (int64_t trip = 0; trip < trips; trip++) {
-        lookahead_fetch(ahead, (ptrdiff_t)count);
-        for (const RegisterOp *op = ops; op < ops + count; op++) {
-            uint8_t *dst = op->dst + trip * op->dst_pitch;
-            const uint8_t *left = op->a + trip * op->a_pitch;
-            const uint8_t *right = op->b;
-            size_t b_step = op->b_step;
-            switch (op->is_f32 ? op->op : LANE_OP_COUNT) {
-                REGISTER_CASE(COPY, a)
-                FLOAT_OPS(REGISTER_CASE)
-            default: /* any other op has its own kernel */
-                op->kernel(dst, left, right, op->lanes, b_step);
-                break;
-            }
-        }
-    }
-}
-
 KERNEL static void round_lanes(float *dst, const float *src, size_t lanes, Rounding rounding) {
     for (size_t i = 0; i < lanes; i += LANES) {
         store_F32(dst, i, round_whole(load_F32(src, i), rounding));
@@ -249,54 +222,8 @@ FOLD_KERNEL(fold_sum_f16, round_to(ELEM_F16, a + b))
 FOLD_KERNEL(fold_max, maximum(a, b))
 FOLD_KERNEL(fold_min, minimum(a, b))
 
-/* TILE_ROWS rows by two vectors of C stay in registers for the whole of k. */
-INLINE void multiply_tile(const Product *p, int row, const int columns[2], const int c0) {
-    float *c[2];
-    const float *b[2];
-    Floats sums[TILE_ROWS][2];
-    for (int j = 0; j < 2; j++) {
-        c[j] = p->c + (columns[j] / 16 * p->c_rows + row) * 16 + columns[j] % 16;
-        b[j] = p->b + columns[j] / 16 * p->b_rows * 16 + columns[j] % 16;
-    }
-#pragma GCC unroll 8
-    for (int r = 0; r < TILE_ROWS; r++) {
-        sums[r][0] = load_F32(c[0], r * 16);
-        sums[r][1] = load_F32(c[1], r * 16);
-    }
-    for (int first = 0; first < p->k; first += c0) {
-        const float *a = p->a + first * 16 + row * c0;
-        int last = first + c0 < p->k ? first + c0 : p->k;
-        for (int k = first; k < last; k++, a++) {
-            Floats left = load_F32(b[0], k * 16);
-            Floats right = load_F32(b[1], k * 16);
-#pragma GCC unroll 8
-            for (int r = 0; r < TILE_ROWS; r++) {
-                Floats factor = splat(a[r * c0]);
-                sums[r][0] = fused(factor, left, sums[r][0]);
-                sums[r][1] = fused(factor, right, sums[r][1]);
-            }
-        }
-    }
-#pragma GCC unroll 8
-    for (int r = 0; r < TILE_ROWS; r++) {
-        store_F32(c[0], r * 16, sums[r][0]);
-        store_F32(c[1], r * 16, sums[r][1]);
-    }
-}
-
-KERNEL static void multiply(const Product *product) {
-    for (int column = 0; column < product->columns; column += 2 * LANES) {
-        /* A last, single vector is computed twice over. */
-        const int columns[2] = {column, column + (column + LANES < product->columns ? LANES : 0)};
-        for (int row = 0; row < product->rows; row += TILE_ROWS) {
-            switch (product->c0) {
-            case 8: multiply_tile(product, row, columns, 8); break;
-            case 16: multiply_tile(product, row, columns, 16); break;
-            default: multiply_tile(product, row, columns, 32); break;
-            }
-        }
-    }
-}
+#include "runtime/sim/units/kernels/fractals.h"
+#include "runtime/sim/units/kernels/registers.h"
 
 // clang-format off
 #define ENTRY(op, type) [LANE_##op][ELEM_##type] = op##_##type,
@@ -313,12 +240,12 @@ static const Kernels kernels = {
     .lanes = {
         FLOAT_OPS(FLOAT_ENTRIES) F32_F16_OPS(F32_F16_ENTRIES) FLOAT_COMPARISONS(FLOAT_ENTRIES)
         WRAPPING_OPS(WRAPPING_ENTRIES) SIGNED_OPS(SIGNED_ENTRIES) UNSIGNED_OPS(UNSIGNED_ENTRIES)
-        ENTRY(MULHI, I32) ENTRY(MULHI, U32)
+        ENTRY(MULHI, I32) ENTRY(MULHI, U32) ENTRY(SATURATING_ADD, I32)
         SHARED(COPY, F32, I32) SHARED(COPY, F16, I16) SHARED(COPY, BF16, I16)
         SHARED(COPY, F8E4M3, I8) SHARED(COPY, F8E5M2, I8) SHARED(COPY, BOOL, I8)},
     .to_f32 = {[ELEM_F32] = copy_words, [ELEM_F16] = widen_f16, [ELEM_BF16] = widen_bf16,
                [ELEM_I32] = widen_i32, [ELEM_I16] = widen_i16, [ELEM_I8] = widen_i8,
-               [ELEM_U8] = widen_u8},
+               [ELEM_U8] = widen_u8, [ELEM_F8E4M3] = widen_e4m3, [ELEM_F8E5M2] = widen_e5m2},
     .from_f32 = {[ELEM_F32] = copy_words, [ELEM_F16] = narrow_f16, [ELEM_BF16] = narrow_bf16,
                  [ELEM_I32] = narrow_i32, [ELEM_I16] = narrow_i16, [ELEM_I8] = narrow_i8},
     .resize = {{NULL, resize_16_8, resize_32_8},
@@ -330,8 +257,23 @@ static const Kernels kernels = {
     .round = round_lanes,
     .fold = {fold_sum, fold_sum_f16, fold_max, fold_min},
     .copy_vector = copy_vector,
+    .registers = {
+        .copy = register_copy,
+        .repeat_block = register_repeat_block,
+        .repeat_element = {register_repeat_8, register_repeat_16, register_repeat_32},
+        .copy_element = {register_element_8, register_element_16, register_element_32},
+        .resize = {{register_copy, register_16_8, register_32_8},
+                   {register_8_16, register_copy, register_32_16},
+                   {register_8_32, register_16_32, register_copy}},
+        .narrow = {[ELEM_F16] = register_to_f16, [ELEM_BF16] = register_to_bf16},
+        .widen = {[ELEM_F16] = register_from_f16, [ELEM_BF16] = register_from_bf16},
+        .fold = {[FOLD_SUM] = register_sum, [FOLD_MAX] = register_max, [FOLD_MIN] = register_min}},
     .run_loop = run_loop,
     .stream = stream,
+    .turn_to_f32 = {[ELEM_F32] = turn_f32, [ELEM_F16] = turn_f16, [ELEM_BF16] = turn_bf16,
+                    [ELEM_F8E4M3] = turn_e4m3, [ELEM_F8E5M2] = turn_e5m2, [ELEM_I8] = turn_i8},
+    .turn_halves = turn_halves,
+    .turn_bytes = turn_bytes,
     .multiply = multiply,
 };
 // clang-format on

@@ -5,6 +5,7 @@
 
 #include "ir/target/isa.h"
 #include "runtime/sim/machine/lookahead.h"
+#include "runtime/sim/units/kernels/panel.h"
 
 /* Counts of lanes are multiples of this. Pointers need no alignment. */
 enum { LANE_GROUP = 16, SPLAT_BYTES = LANE_GROUP * sizeof(float) };
@@ -12,6 +13,7 @@ enum { LANE_GROUP = 16, SPLAT_BYTES = LANE_GROUP * sizeof(float) };
 typedef enum {
     LANE_COPY,
     LANE_ADD,
+    LANE_SATURATING_ADD,
     LANE_SUB,
     LANE_MUL,
     LANE_MULHI, /* the high half of the product */
@@ -65,28 +67,31 @@ typedef enum { FOLD_SUM, FOLD_SUM_F16, FOLD_MAX, FOLD_MIN, FOLD_COUNT } Fold;
 typedef void LaneKernel(void *dst, const void *a, const void *b, size_t lanes, size_t b_step);
 typedef void MapKernel(void *dst, const void *src, size_t lanes);
 
-/* c += a * b in f32, summed in the order of k. */
-typedef struct Product {
-    float *c;       /* NZ, with `c_rows` rows in each group of 16 columns */
-    const float *a; /* 16 rows: for each `c0` steps of k, a 16 x c0 fractal */
-    const float *b; /* for each 16 columns, `b_rows` rows of 16 */
-    int rows, columns, k;
-    int c_rows, b_rows, c0;
-} Product;
-
-/* An operation on whole registers of VECTOR_BYTES, in a loop. Each trip moves `dst` and `a` on. */
+/* An operation on whole registers of VECTOR_BYTES, in a loop. Each trip moves its operands on. */
 typedef struct RegisterOp {
-    LaneOp op;
-    bool is_f32; /* or a copy */
+    LaneOp op; /* that `kernel` does on 64 lanes of f32, or a copy; else LANE_OP_COUNT */
     LaneKernel *kernel;
     size_t lanes, b_step;
     uint8_t *dst;
     const uint8_t *a, *b;
-    int64_t dst_pitch, a_pitch;
+    int64_t dst_pitch, a_pitch, b_pitch;
 } RegisterOp;
 
 /* Tables by width are indexed by bytes / 2. */
 enum { WIDTH_COUNT = 3 };
+
+/* Kernels that take one whole register from `a`, or give one. `dst` may be `a`. */
+typedef struct RegisterKernels {
+    LaneKernel *copy;
+    LaneKernel *repeat_block;
+    LaneKernel *repeat_element[WIDTH_COUNT];
+    LaneKernel *copy_element[WIDTH_COUNT];        /* writes nothing else */
+    LaneKernel *resize[WIDTH_COUNT][WIDTH_COUNT]; /* [to][from], where `dst` is not `a` */
+    /* Between f32 and a 16-bit float in the low half of each lane, to even. */
+    LaneKernel *narrow[ELEM_COUNT], *widen[ELEM_COUNT];
+    /* Of f32, into lane 0. Lane 1 says where an extreme first stands, and the rest are 0. */
+    LaneKernel *fold[FOLD_COUNT];
+} RegisterKernels;
 
 typedef struct Kernels {
     const char *name;
@@ -105,10 +110,16 @@ typedef struct Kernels {
      * 2 * LANE_GROUP values past `count` may be read. */
     void (*fold[FOLD_COUNT])(float *values, const void *from, size_t count, int levels);
     void (*copy_vector)(void *dst, const void *src); /* VECTOR_BYTES */
+    RegisterKernels registers;
     void (*run_loop)(const RegisterOp *ops, size_t count, int64_t trips, Lookahead *ahead);
     /* Copies at least 64 bytes, past the host's caches where it can; see finish_streams. */
     void (*stream)(uint8_t *dst, const uint8_t *src, size_t length);
-    void (*multiply)(const Product *product);
+    /* Column k of a fractal becomes row k, of 16 elements: as f32, as it is, or for bytes as half a
+     * row of one of two fractals. */
+    void (*turn_to_f32[ELEM_COUNT])(float *dst, const uint8_t *fractal);
+    void (*turn_halves)(uint8_t *dst, const uint8_t *fractal);
+    void (*turn_bytes)(uint8_t *const dst[2], const uint8_t *fractal);
+    PanelKernel *multiply; /* in f32 */
 } Kernels;
 
 const Kernels *kernels_portable(void);

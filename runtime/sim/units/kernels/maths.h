@@ -56,6 +56,27 @@ INLINE Ints high_product(Ints a, Ints b) {
     return (Ints) __builtin_convertvector(product >> 32, Words);
 }
 
+INLINE Ints saturating_sum(Ints a, Ints b) {
+    const Ints wrapped = (Ints)((Words)a + (Words)b);
+    return pick(((a ^ wrapped) & (b ^ wrapped)) < 0, (a >> 31) ^ INT32_MAX, wrapped);
+}
+
+/* These three take the low end of each lane. See support/fp8.h for the last two. */
+INLINE Floats lanes_from_f16(Ints x) {
+    return from_f16(__builtin_convertvector(x, Halves));
+}
+
+INLINE Floats lanes_from_e4m3(Ints x) {
+    const Ints rest = x & 0x7f;
+    return lanes_from_f16((x & 0x80) << 8 | pick(rest == 0x7f, (Ints){0} + 0x7e00, rest << 7)) *
+           256;
+}
+
+INLINE Floats lanes_from_e5m2(Ints x) {
+    const Ints quiet = ((x & 0x7f) > 0x7c) & 0x200;
+    return lanes_from_f16((x & 0xff) << 8 | quiet);
+}
+
 /* To the nearest value of a float type. */
 INLINE Floats round_to(Elem elem, Floats x) {
     if (elem == ELEM_BF16) {

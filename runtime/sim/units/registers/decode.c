@@ -131,7 +131,6 @@ static void use_address(VfRun *run, VfStep *step, AccessMode mode) {
 
 static void decode_contiguous(VfRun *run, VfStep *step, int64_t mode) {
     use_address(run, step, (AccessMode)mode);
-    step->moves_whole_register = mode == ACCESS_PLAIN || mode == ACCESS_UNALIGNED;
     if (mode == ACCESS_ELEMENT && run->version > 1) {
         step->mask_number = -1; /* the hardware ignores it */
     }
@@ -256,7 +255,8 @@ void decode_step(VfRun *run, VfStep *step, const Issue *issue) {
     step->reads = step->writes = 0;
     step->dst = step->second_dst = step->a = step->b = step->mask_number = step->via = -1;
     step->alignment = 0;
-    step->moves_whole_register = false;
+    step->stores = false;
+    step->b_bytes = zero_vector;
     step->value = (Lanes){zero_vector, NULL};
     step->size = elem_bytes(issue->instr->types[0]);
     step->width = lane_width(issue->instr->types);
@@ -274,8 +274,9 @@ void decode_step(VfRun *run, VfStep *step, const Issue *issue) {
     step->lanes = VECTOR_BYTES / step->width;
     step->mask = step->mask_number < 0 ? &run->every_lane : &run->masks[step->mask_number];
     step->dst_bytes = step->dst < 0 ? NULL : run->registers[step->dst].bytes;
-    step->a_bytes = step->a < 0 ? NULL : run->registers[step->a].bytes;
+    step->a_bytes = step->a < 0 ? step->value.bytes : run->registers[step->a].bytes;
     if (run->version > 1) {
         check_hardware_rules(run, step);
     }
+    step->shortcut = find_shortcut(run, step);
 }

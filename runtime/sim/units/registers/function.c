@@ -1,39 +1,27 @@
 /* Runs a vector function: its loops, and the quick ways through steps that meet no poison. */
 #include "runtime/sim/units/registers/function.h"
 
-static inline void element_wise(VfRun *run, const VfStep *step) {
-    if (lanes_on(step) == step->lanes && !(run->tainted & step->reads) && !step->value.poison) {
-        run->tainted &= ~step->writes;
-        step->kernel(step->dst_bytes, step->a_bytes, step->b_bytes, (size_t)step->lanes,
-                     step->b >= 0);
-    } else {
-        compute_lanes(run, step);
+static inline bool take_shortcut(VfRun *run, const VfStep *step) {
+    if (!step->shortcut || lanes_on(step) != step->lanes || (run->tainted & step->reads) ||
+        step->value.poison) {
+        return false;
     }
-}
-
-static inline bool is_plain_copy(const VfRun *run, const VfStep *step) {
-    return run->ub_is_clean && step->moves_whole_register && lanes_on(step) == step->lanes &&
-           !(run->tainted & step->reads);
-}
-
-static inline void load(VfRun *run, VfStep *step) {
-    if (is_plain_copy(run, step)) {
-        copy_register(run, step->dst_bytes, run->ub->bytes + stepped(run, step));
-        run->tainted &= ~step->writes;
-    } else {
-        load_register(run, step);
+    uint8_t *dst = step->dst_bytes;
+    const uint8_t *a = step->a_bytes;
+    if (step_touches_memory(step)) {
+        if (!run->ub_is_clean) {
+            return false;
+        }
+        uint8_t *place = run->ub->bytes + stepped(run, step);
+        dst = step->stores ? place : dst;
+        a = step->stores ? a : place;
     }
+    step->shortcut(dst, a, step->b_bytes, (size_t)step->lanes, step->b >= 0);
+    run->tainted &= ~step->writes;
+    return true;
 }
 
-static inline void store(VfRun *run, VfStep *step) {
-    if (is_plain_copy(run, step)) {
-        copy_register(run, run->ub->bytes + stepped(run, step), step->a_bytes);
-    } else {
-        store_register(run, step);
-    }
-}
-
-/* All of a plain loop at once, if no poison is about. */
+/* All of a plain loop at once, if every lane is on and no poison is about. */
 static bool run_plain_loop(VfRun *run, const VfStep *loop) {
     if (!loop->is_plain || !run->ub_is_clean || (run->tainted & loop->plain_reads) ||
         run->plan->takes_poison) {
@@ -41,10 +29,11 @@ static bool run_plain_loop(VfRun *run, const VfStep *loop) {
     }
     int64_t trips = loop->issue->fields.vf_loop.count;
     RegisterOp *ops = run->plan->ops + (loop - run->plan->steps);
-    run->core->issue = loop->partner->issue;
-    spend_budget(run->core, (trips - 1) * (loop->partner - loop));
     RegisterOp *op = ops;
     for (const VfStep *step = loop + 1; step < loop->partner; step++) {
+        if (lanes_on(step) != step->lanes) {
+            return false;
+        }
         if (step->action == ACTION_LOAD) {
             op->a = run->ub->bytes + stepped(run, step);
         } else if (step->action == ACTION_STORE) {
@@ -52,6 +41,8 @@ static bool run_plain_loop(VfRun *run, const VfStep *loop) {
         }
         op += step->action != ACTION_PRIME;
     }
+    run->core->issue = loop->partner->issue;
+    spend_budget(run->core, (trips - 1) * (loop->partner - loop));
     run->kernels->run_loop(ops, loop->plain_count, trips, &run->core->block->worker->ahead);
     run->tainted &= ~loop->plain_writes;
     return true;
@@ -61,6 +52,9 @@ static void run_steps(VfRun *run) {
     const VfStep *end = run->plan->steps + run->plan->count;
     int depth = -1;
     for (VfStep *step = run->plan->steps; step < end; step++) {
+        if (take_shortcut(run, step)) {
+            continue;
+        }
         switch (step->action) {
         case ACTION_LOOP:
             if (step->issue->fields.vf_loop.count == 0 || run_plain_loop(run, step)) {
@@ -81,8 +75,8 @@ static void run_steps(VfRun *run) {
         case ACTION_NONE: break; /* decode_step has refused it */
         case ACTION_BARRIER: pass_memory_barrier(run); break;
         case ACTION_PRIME: prime_register(run, step); break;
-        case ACTION_LOAD: load(run, step); break;
-        case ACTION_STORE: store(run, step); break;
+        case ACTION_LOAD: load_register(run, step); break;
+        case ACTION_STORE: store_register(run, step); break;
         case ACTION_GATHER: gather_register(run, step); break;
         case ACTION_GATHER_BLOCKS: gather_blocks(run, step); break;
         case ACTION_SCATTER: scatter_register(run, step); break;
@@ -90,7 +84,7 @@ static void run_steps(VfRun *run) {
         case ACTION_DUP: broadcast_lane(run, step, step->value); break;
         case ACTION_SPLAT: broadcast_lane(run, step, register_lanes(run, step->a)); break;
         case ACTION_RAMP: count_lanes(run, step); break;
-        case ACTION_EACH: element_wise(run, step); break;
+        case ACTION_EACH: compute_lanes(run, step); break;
         case ACTION_SHIFT_BY_LANES: shift_by_lanes(run, step); break;
         case ACTION_LONG_MULTIPLY: multiply_long(run, step); break;
         case ACTION_DEINTERLEAVE: deinterleave_registers(run, step); break;

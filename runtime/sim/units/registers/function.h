@@ -65,6 +65,9 @@ struct VfStep {
 
     LaneOp op;
     LaneKernel *kernel; /* of an element-wise op */
+    /* Does all of the step if every lane is on and no poison is about; may be NULL. For a load or a
+     * store, UB stands for `a_bytes` or `dst_bytes`. */
+    LaneKernel *shortcut;
     uint8_t *dst_bytes;
     const uint8_t *a_bytes, *b_bytes;
     Lanes value;
@@ -75,7 +78,7 @@ struct VfStep {
     VfStep *loop;    /* the innermost one around it */
     VfStep *partner; /* of a vf_loop or a vf_next */
 
-    /* A plain vf_loop holds only unmasked copies and element-wise ops. Together they write these
+    /* A plain vf_loop holds only steps with shortcuts. Together they write these
      * registers, and read these from before the loop. */
     bool is_plain;
     size_t plain_count;
@@ -86,7 +89,6 @@ struct VfStep {
 
     /* Loads and stores. */
     bool stores;
-    bool moves_whole_register; /* if every lane is on */
     AccessMode mode;
     int via; /* an unaligned register, or -1 */
     int alignment;
@@ -183,6 +185,9 @@ static inline bool step_touches_memory(const VfStep *step) {
 
 /* decode.c. `step->loop` is set already. */
 void decode_step(VfRun *run, VfStep *step, const Issue *issue);
+
+/* shortcuts.c: for a step that is otherwise decoded. */
+LaneKernel *find_shortcut(const VfRun *run, const VfStep *step);
 
 /* plan.c */
 VfPlan *plan_function(VfRun *run);

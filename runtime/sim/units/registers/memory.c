@@ -275,7 +275,7 @@ static inline void store_bytes(VfRun *run, int64_t at, Lanes lanes, int64_t offs
     if (length == VECTOR_BYTES) {
         copy_register(run, run->ub->bytes + at, lanes.bytes);
     } else {
-        memcpy(run->ub->bytes + at, lanes.bytes + offset, (size_t)length);
+        move_few(run->ub->bytes + at, lanes.bytes + offset, length);
     }
     run->ub_is_clean = run->ub_is_clean && !lanes.poison;
     if (!run->ub_is_clean) {
@@ -318,7 +318,7 @@ static bool gathers_poison(const VfRun *run, const VfStep *step, int lane, Range
     return true;
 }
 
-static int64_t lane_index(VfRun *run, const VfStep *step, int lane) {
+static inline int64_t lane_index(VfRun *run, const VfStep *step, int lane) {
     const Lanes indices = register_lanes(run, step->b);
     const size_t width = (size_t)step->width;
     if (index_is_poison(run, step, lane)) {
@@ -326,8 +326,13 @@ static int64_t lane_index(VfRun *run, const VfStep *step, int lane) {
         fault_steered(run->core, "the index of a scatter",
                       arena_printf(core_arena(run->core), "takes the index of lane %d", lane));
     }
-    uint32_t index = 0;
-    memcpy(&index, indices.bytes + (size_t)lane * width, width);
+    const uint8_t *bytes = indices.bytes + (size_t)lane * width;
+    uint16_t narrow = 0;
+    memcpy(&narrow, bytes, sizeof narrow);
+    uint32_t index = narrow;
+    if (width == sizeof index) {
+        memcpy(&index, bytes, sizeof index);
+    }
     return run->version == 1 ? (int64_t)(int32_t)index : (int64_t)index;
 }
 
@@ -340,7 +345,7 @@ void gather_register(VfRun *run, VfStep *step) {
         if (lane_is_on(step, lane) && !gathers_poison(run, step, lane, bytes, &out, &in)) {
             int64_t offset = lane_index(run, step, lane) * step->size;
             int64_t at = touch(run, step, address, offset, step->size);
-            memcpy(out.bytes + lane * step->width, run->ub->bytes + at, (size_t)step->size);
+            move_few(out.bytes + lane * step->width, run->ub->bytes + at, step->size);
             load_poison(run, at, step->size, &out, lane * step->width, &in);
         }
     }

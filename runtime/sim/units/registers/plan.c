@@ -22,43 +22,39 @@ static bool data_steer_accesses(const VfPlan *plan) {
     return (compared & masks_used) != 0;
 }
 
-static bool is_plain(const VfStep *step) {
-    return (step->moves_whole_register || step->action == ACTION_EACH) && step->mask_number < 0;
-}
-
-static RegisterOp register_op(const VfStep *step, int depth) {
-    RegisterOp op = {.op = LANE_COPY,
-                     .is_f32 = true,
+static RegisterOp register_op(const VfRun *run, const VfStep *step, int depth) {
+    RegisterOp op = {.op = LANE_OP_COUNT,
+                     .kernel = step->shortcut,
+                     .lanes = (size_t)step->lanes,
+                     .b_step = step->b >= 0,
                      .dst = step->dst_bytes,
                      .a = step->a_bytes,
-                     .b = zero_vector};
+                     .b = step->b_bytes};
     if (step_touches_memory(step)) {
         *(step->stores ? &op.dst_pitch : &op.a_pitch) = step->loop_steps[depth];
-        return op;
     }
-    op.op = step->op;
-    op.is_f32 = step->issue->instr->types[0] == ELEM_F32;
-    op.kernel = step->kernel;
-    op.lanes = (size_t)step->lanes;
-    op.b = step->b_bytes;
-    op.b_step = step->b >= 0;
+    if (step->shortcut == run->kernels->registers.copy) {
+        op.op = LANE_COPY;
+    } else if (step->action == ACTION_EACH && step->issue->instr->types[0] == ELEM_F32) {
+        op.op = step->op;
+    }
     return op;
 }
 
 /* A plain loop runs only once the plan is checked, and vf_prime has nothing left to do by then. */
-static void plan_loop(VfPlan *plan, VfStep *loop, int depth) {
+static void plan_loop(const VfRun *run, VfPlan *plan, VfStep *loop, int depth) {
     RegisterOp *ops = plan->ops + (loop - plan->steps);
     loop->is_plain = false;
     loop->plain_count = 0;
     loop->plain_reads = loop->plain_writes = 0;
     for (const VfStep *step = loop + 1; step < loop->partner; step++) {
-        if (step->action != ACTION_PRIME && !is_plain(step)) {
+        if (step->action != ACTION_PRIME && !step->shortcut) {
             return;
         }
     }
     for (const VfStep *step = loop + 1; step < loop->partner; step++) {
         if (step->action != ACTION_PRIME) {
-            ops[loop->plain_count++] = register_op(step, depth);
+            ops[loop->plain_count++] = register_op(run, step, depth);
             loop->plain_reads |= step->reads & ~loop->plain_writes;
             loop->plain_writes |= step->writes;
         }
@@ -96,7 +92,7 @@ static void decode_plan(VfRun *run, VfPlan *plan) {
             }
             step->partner = loop;
             loop->partner = step;
-            plan_loop(plan, loop, --depth);
+            plan_loop(run, plan, loop, --depth);
             loop = loop->loop;
         }
     }

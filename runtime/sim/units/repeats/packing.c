@@ -147,11 +147,10 @@ static unsigned pattern_byte(SimCore *core, const Compression *c, int64_t repeat
     return *place_bytes(byte) & wanted;
 }
 
-/* Returns how many bytes were kept, or that number once it passes `room`. */
+/* Returns how many bytes were kept, or that number once it passes `room`. `poison` is NULL if the
+ * source has none. */
 static int64_t pack_elements(SimCore *core, const Compression *c, uint8_t *bytes, uint8_t *poison,
                              int64_t room) {
-    Footprint read = runs_footprint(&c->src);
-    bool clean = space_is_clean_over(c->src.place.space, &read);
     int64_t kept = 0;
     for (int64_t repeat = 0; repeat < c->src.repeats; repeat++) {
         for (int64_t first = 0; first < c->count; first += 8) {
@@ -160,10 +159,8 @@ static int64_t pack_elements(SimCore *core, const Compression *c, uint8_t *bytes
                     return kept + c->size;
                 }
                 Place element = run_byte(&c->src, repeat, (first + __builtin_ctz(left)) * c->size);
-                memcpy(bytes + kept, place_bytes(element), (size_t)c->size);
-                if (clean) {
-                    memset(poison + kept, 0, (size_t)c->size);
-                } else {
+                move_few(bytes + kept, place_bytes(element), c->size);
+                if (poison) {
                     space_get_poison(element.space, element.at, c->size, poison + kept);
                 }
                 kept += c->size;
@@ -199,7 +196,8 @@ void run_compress(SimCore *core) {
     Place dst = locate(core, MEMORY_UB, f->compress.dst, BLOCK_BYTES, "dst");
     int64_t room = dst.space->size - dst.at;
     uint8_t *bytes = worker_temporary(core->block->worker, TEMPORARY_A, 2 * (size_t)room + 1);
-    uint8_t *poison = bytes + room;
+    const Footprint source = runs_footprint(&c.src);
+    uint8_t *poison = space_is_clean_over(c.src.place.space, &source) ? NULL : bytes + room;
     int64_t kept = pack_elements(core, &c, bytes, poison, room);
     if (kept == 0) {
         return;
@@ -215,7 +213,8 @@ void run_compress(SimCore *core) {
         forbid_overlap(core, dst.space, &written, &read);
     }
     memcpy(place_bytes(dst), bytes, (size_t)kept);
-    space_set_poison(dst.space, dst.at, kept, any_poison(poison, (size_t)kept) ? poison : NULL);
+    space_set_poison(dst.space, dst.at, kept,
+                     poison && any_poison(poison, (size_t)kept) ? poison : NULL);
     if (kept < written.length) {
         space_mark(dst.space, dst.at + kept, written.length - kept, true);
     }

@@ -44,10 +44,56 @@ static bool read_as_scalar(const Strided *operand, int64_t repeat, uint8_t group
     return memcmp(group, block, BLOCK_BYTES) == 0;
 }
 
+/* Whether all of a repeat is one run of bytes, or one block over and over. */
+static bool suits_a_loop(const Strided *operand) {
+    return strided_is_flat(operand) || operand->fields.block_pitch == 0;
+}
+
+/* Whole repeats that lie apart, as the rows of a matrix do. */
+static void compute_in_a_loop(const Repeats *r, const Selection *selection) {
+    _Alignas(64) uint8_t spread[2][VECTOR_BYTES];
+    const uint8_t *bytes[2] = {NULL, r->value.bytes ? r->value.bytes : zero_vector};
+    int64_t pitches[2] = {0, 0};
+    RegisterOp ops[3];
+    size_t count = 0;
+    for (int i = 0; i < r->source_count; i++) {
+        bytes[i] = strided_bytes(&r->sources[i], selection->first);
+        pitches[i] = r->sources[i].fields.repeat_pitch;
+        if (!strided_is_flat(&r->sources[i])) {
+            ops[count++] = (RegisterOp){.op = LANE_OP_COUNT,
+                                        .kernel = r->kernels->registers.repeat_block,
+                                        .dst = spread[i],
+                                        .a = bytes[i],
+                                        .b = zero_vector,
+                                        .a_pitch = pitches[i]};
+            bytes[i] = spread[i];
+            pitches[i] = 0;
+        }
+    }
+    ops[count++] = (RegisterOp){.op = LANE_OP_COUNT,
+                                .kernel = r->kernels->lanes[r->op][r->type],
+                                .lanes = (size_t)r->lanes,
+                                .b_step = r->source_count == 2,
+                                .dst = strided_bytes(&r->dst, selection->first),
+                                .a = bytes[0],
+                                .b = bytes[1],
+                                .dst_pitch = r->dst.fields.repeat_pitch,
+                                .a_pitch = pitches[0],
+                                .b_pitch = pitches[1]};
+    r->kernels->run_loop(ops, count, selection->repeats, &r->core->block->worker->ahead);
+}
+
 /* The common case: no poison, whole groups of lanes on, and results written straight to UB. */
 static void compute_in_place(const Repeats *r, const Selection *selection) {
     const Strided *second = r->source_count == 2 ? &r->sources[1] : NULL;
     bool dense = selection_is_full(selection) && is_dense(&r->dst) && is_dense(&r->sources[0]);
+    const bool may_join =
+        dense && (!second || is_dense(second) || second->fields.repeat_pitch == 0);
+    if (!may_join && selection_is_full(selection) && r->opcode != ISA_VCONV &&
+        suits_a_loop(&r->sources[0]) && (!second || suits_a_loop(second))) {
+        compute_in_a_loop(r, selection);
+        return;
+    }
     int64_t end = selection->first + selection->repeats;
     for (int64_t i = selection->first, at_once = 1; i < end; i += at_once) {
         Vector a;

@@ -151,16 +151,6 @@ void strided_mark_clean(const Strided *operand) {
     }
 }
 
-static inline void copy_piece(uint8_t *to, const uint8_t *from, int length) {
-    if (length == BLOCK_BYTES) {
-        memcpy(to, from, BLOCK_BYTES);
-    } else if (length == sizeof(float)) {
-        memcpy(to, from, sizeof(float));
-    } else {
-        memmove(to, from, (size_t)length);
-    }
-}
-
 static const uint8_t *read_poison(const Strided *operand, int64_t repeat, Vector *buffer) {
     int64_t base = operand->place.at + repeat * operand->fields.repeat_pitch;
     const uint8_t *poison = NULL;
@@ -179,7 +169,7 @@ Lanes strided_copy(const Strided *operand, int64_t repeat, Vector *buffer) {
     const uint8_t *base = strided_bytes(operand, repeat);
     for (int i = 0; i < operand->piece_count; i++) {
         const Piece *piece = &operand->pieces[i];
-        copy_piece(buffer->bytes + piece->lane_offset, base + piece->offset, piece->length);
+        move_few(buffer->bytes + piece->lane_offset, base + piece->offset, piece->length);
     }
     return (Lanes){buffer->bytes, read_poison(operand, repeat, buffer)};
 }
@@ -196,8 +186,8 @@ void strided_write(const Strided *operand, int64_t repeat, Lanes lanes) {
     Place base = place_plus(operand->place, repeat * operand->fields.repeat_pitch);
     for (int i = 0; i < operand->piece_count; i++) {
         const Piece *piece = &operand->pieces[i];
-        copy_piece(place_bytes(base) + piece->offset, lanes.bytes + piece->lane_offset,
-                   piece->length);
+        move_few(place_bytes(base) + piece->offset, lanes.bytes + piece->lane_offset,
+                 piece->length);
         if (!operand->clean) {
             space_set_poison(base.space, base.at + piece->offset, piece->length,
                              lanes.poison ? lanes.poison + piece->lane_offset : NULL);
