@@ -54,6 +54,31 @@ static void drain_row(SimCore *core, const Drain *drain, int64_t row, bool clean
     }
 }
 
+/* Whether the rows arrive unchanged, in a memory that keeps no record of them but their poison. */
+static bool only_copies(const SimCore *core, const Drain *drain) {
+    const Elem *types = core->issue->instr->types;
+    return types[0] == types[1] && !drain->relu && !drain->scales && !drain->to_fractals &&
+           drain->dst.space->bytes && !drain->dst.space->param &&
+           write_kind(core, drain->dst.space) == TOUCH_WRITE;
+}
+
+static void copy_clean_rows(Drain drain) {
+    enum { ROWS_AHEAD = 4 };
+    uint8_t *dst = place_bytes(drain.dst);
+    const uint8_t *src = place_bytes(drain.src);
+    for (int64_t row = 0; row < drain.rows; row++) {
+        const int64_t ahead = int_min(row + ROWS_AHEAD, drain.rows - 1);
+        for (int64_t group = 0; group < drain.n / TILE_COLUMNS; group++) {
+            __builtin_prefetch(dst + ahead * drain.dst_pitch + group * TILE_ROW_BYTES, 1);
+            memcpy(dst + row * drain.dst_pitch + group * TILE_ROW_BYTES,
+                   src + row * TILE_ROW_BYTES + group * drain.src_group_pitch, TILE_ROW_BYTES);
+        }
+    }
+    const Footprint to = footprint_rows(drain.dst.at, drain.n / TILE_COLUMNS * TILE_ROW_BYTES,
+                                        drain.rows, drain.dst_pitch);
+    space_mark_over(drain.dst.space, &to, false);
+}
+
 static void claim_destination(SimCore *core, const Drain *drain) {
     const int64_t bytes = drain->n * elem_bytes(core->issue->instr->types[0]);
     const int64_t groups = bytes / BLOCK_BYTES;
@@ -79,6 +104,10 @@ static void drain_rows(SimCore *core, const Drain *drain) {
     claim_destination(core, drain);
     bool clean =
         space_is_clean_over(drain->src.space, &from) && (!drain->scales || drain->scales->is_clean);
+    if (clean && only_copies(core, drain)) {
+        copy_clean_rows(*drain);
+        return;
+    }
     for (int64_t row = 0; row < drain->rows; row++) {
         drain_row(core, drain, row, clean);
     }
