@@ -583,6 +583,10 @@ void host_write_c(const LoweredKernel *kernel, Text *out) {
                 "#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n%s\n",
                 kernel->signature->kernel,
                 loop_find_routine(module, "sched_yield") ? "#include <sched.h>\n" : "");
+    if (loop_find_routine(module, HOST_THREADS_NAME)) {
+        text_put(out, "#ifdef _OPENMP\nint " HOST_THREADS_NAME "(void);\n"
+                      "#else\n#define " HOST_THREADS_NAME "() 1\n#endif\n\n");
+    }
     c_declaration(kernel, out);
     text_printf(out, "%s%s%s%s", w.prelude.types.length ? "\n" : "", text_string(&w.prelude.types),
                 text_string(&w.prelude.helpers), text_string(&w.code));

@@ -20,7 +20,9 @@ static const char passes[] =
 
 /* libgomp installs no header for it. */
 void GOMP_parallel(void (*run)(void *), void *data, unsigned threads, unsigned flags);
-int omp_pause_resource_all(int kind); /* from omp.h, which need not be libgomp's */
+/* From omp.h, which need not be libgomp's. */
+int omp_pause_resource_all(int kind);
+int omp_get_max_threads(void);
 
 typedef struct Compilation {
     LLVMContextRef context;
@@ -192,6 +194,7 @@ static bool define_imports(LLVMOrcLLJITRef jit, HostPrint *print, Text *error) {
     } imports[] = {
         {HOST_PRINT_NAME, (uintptr_t)print},
         {"GOMP_parallel", (uintptr_t)GOMP_parallel},
+        {HOST_THREADS_NAME, (uintptr_t)omp_get_max_threads},
         {"aligned_alloc", (uintptr_t)aligned_alloc},
         {"free", (uintptr_t)free},
         {"sched_yield", (uintptr_t)sched_yield},

@@ -271,7 +271,10 @@ static void lower_op(Lowering *l, const Op *op) {
     case OP_PRINT: lower_print(l, op); break;
     case OP_STORE: lower_store(l, op, &point, lower_scalar(l, access_value(op))); break;
     case OP_ELEMENT: define(l, op_result(op), lower_element(l, op)); break;
-    case OP_EXTENT: define(l, op_result(op), lower_scalar(l, op_operand(op, 0))); break;
+    case OP_EXTENT:
+        define(l, op_result(op),
+               op_result(op) == l->band_axis ? l->band_rows : lower_scalar(l, op_operand(op, 0)));
+        break;
     default: /* any other computes a scalar, or is an internal error there */
         define(l, op_result(op), lower_compute(l, op, &point));
         break;

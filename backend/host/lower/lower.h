@@ -16,6 +16,7 @@ enum { CODE_NO_MEMORY = 1, FAULT_VALUES = 3 };
 /* The exported routine of code that is compiled into this process, and what it calls to print. */
 #define HOST_ENTRY_NAME "npucc_entry"
 #define HOST_PRINT_NAME "npucc_print"
+#define HOST_THREADS_NAME "omp_get_max_threads" /* OpenMP's, which any form may call */
 typedef int32_t HostEntry(const Argument *arguments, int64_t *fault, void *printer,
                           const void *stop, int64_t budget);
 typedef void HostPrint(void *printer, const char *line, int64_t length);
@@ -72,6 +73,8 @@ typedef struct Lowering {
     Node *row_locks;      /* the team's, if it has atomic stores */
     Node *share, *shares; /* if set, the next parallel loop runs only this share of its range */
     Node *strip_start, *strip_end; /* NULL unless a group is running strip by strip */
+    const Value *band_axis;        /* if set, this axis has the length `band_rows` */
+    Node *band_rows;
 } Lowering;
 
 /* One element of a tile, or a vector of them along `lane_axis`. */
@@ -300,6 +303,22 @@ void lower_open_pack(Lowering *l, const Task *task);
 
 /* parallel.c */
 void lower_parallel(Lowering *l, const Op *parallel);
+
+/* last_round.c */
+/* Threads take *turns*: first whole iterations, then the bands of the others. */
+typedef struct LastRound {
+    const Op *parallel;
+    Bands bands;
+    Node *whole; /* the number of those */
+    Node *cuts;  /* the turns for each of the others */
+} LastRound;
+
+/* Changes `count` from the iterations to the turns, if the loop has bands. */
+LastRound lower_cut_last_round(Lowering *l, const Op *parallel, Node **count);
+Node *lower_iteration_of(Lowering *l, const LastRound *round, Node *turn);
+/* Narrows the iteration to the turn's band, and opens the body for when it has one: a short tile
+ * has fewer. */
+void lower_open_band(Lowering *l, const LastRound *round, Node *turn);
 
 /* locks.c */
 /* For a team that runs this loop; NULL if it needs none. */

@@ -25,7 +25,8 @@ typedef struct IterationGrid {
     size_t rank;
     Node **trips;
     Node *count;
-    Node *shares; /* of each iteration, which `count` includes; or NULL */
+    Node *shares;    /* of each iteration, which `count` includes; or NULL */
+    LastRound round; /* `count` includes its bands too */
 } IterationGrid;
 
 static Node *bound(Lowering *l, const IterationGrid *grid, size_t axis, size_t which) {
@@ -77,7 +78,9 @@ static void cut_into_shares(Lowering *l, IterationGrid *grid) {
 static void run_iterations(Lowering *l, const IterationGrid *grid, Node *first, Node *end) {
     LoopBuilder *b = l->b;
     const Block *body = grid->op->bodies[0];
-    Node *rest = loop_open_for(b, first, end, 1, "iteration");
+    const bool has_bands = grid->round.bands.axis != NULL;
+    Node *turn = loop_open_for(b, first, end, 1, "iteration");
+    Node *rest = has_bands ? lower_iteration_of(l, &grid->round, turn) : turn;
     l->shares = grid->shares;
     if (grid->shares) {
         l->share = loop_named(loop_binary(b, NODE_REM, rest, grid->shares), "share");
@@ -96,9 +99,12 @@ static void run_iterations(Lowering *l, const IterationGrid *grid, Node *first, 
         l->values[index->id] = loop_named(
             loop_wrapping(b, NODE_ADD, bound(l, grid, axis, RANGE_LO), distance), index->name);
     }
+    if (has_bands) {
+        lower_open_band(l, &grid->round, turn);
+    }
     lower_poll(l);
     lower_block(l, body);
-    loop_close(b);
+    lower_close_axes(l, 1 + has_bands);
 }
 
 static Node *atomic_add(LoopBuilder *b, Node *team, int field, Node *amount) {
@@ -227,6 +233,8 @@ void lower_parallel(Lowering *l, const Op *parallel) {
     }
     if (is_ragged(l, parallel)) {
         cut_into_shares(l, &grid);
+    } else {
+        grid.round = lower_cut_last_round(l, parallel, &grid.count);
     }
     lower_fence_streams(l);
     Node *team = loop_array(b, LANE_I64, TEAM_SIZE, "team");

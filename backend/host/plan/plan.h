@@ -26,6 +26,7 @@ enum {
     EXACT_FLOAT_DEPTH = 1024, /* an f32 holds a sum of this many products of two i8 */
     AMX_SIDE = 16,            /* the rows of an AMX register, and the words in each */
     AMX_BLOCK = 2 * AMX_SIDE, /* the rows and columns that AMX computes at once */
+    BAND_ROWS = AMX_BLOCK,    /* a band has at least so many, and starts at a multiple of them */
     LINE_BYTES = 64,
     SCALAR_SLOT_BYTES = 8,
 };
@@ -166,6 +167,12 @@ typedef struct Plan {
     Map scratch_bytes; /* a top-level parallel op, or NULL -> int64_t */
 } Plan;
 
+/* How the iterations of a parallel loop can be cut; see bands.c. */
+typedef struct Bands {
+    const Value *axis; /* the rows of its tiles; NULL: they cannot */
+    size_t level;      /* whose index is their first row */
+} Bands;
+
 /* The stages, in order. */
 void plan_prepare(Plan *plan, const Function *function);
 void plan_expand(Function *function); /* a part of plan_prepare, as is the next */
@@ -178,6 +185,7 @@ static inline Tile *plan_tile(const Plan *plan, const Value *value) {
     return &plan->tiles[value->id];
 }
 
+Bands plan_bands(const Plan *plan, const Op *parallel);
 OpForm plan_form(const Op *op);
 /* The last axis whose length is not the constant 1, or -1. */
 int plan_vector_axis(const Type *type);
