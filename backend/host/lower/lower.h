@@ -262,6 +262,19 @@ void lower_product(Lowering *l, const Task *task);
 /* Whether the product reads its right operand unpacked. */
 Node *lower_has_few_rows(Lowering *l, const Op *product);
 
+/* outputs.c */
+/* Where a product's result, or a tile like it, will be stored. */
+typedef struct ComingStore {
+    MemoryView view;
+    Node *due; /* whether to fetch its lines now; NULL: there is no such store */
+} ComingStore;
+
+/* Whether the tensor is never read, and too large to stay in the caches. */
+Node *lower_is_worth_streaming(Lowering *l, const Value *tensor);
+ComingStore lower_coming_store(Lowering *l, const Task *product);
+/* For the block of the result that starts at `corner`. */
+void lower_prefetch_output(Lowering *l, const ComingStore *store, const Point *corner, int columns);
+
 /* windows.c */
 /* If a product may do without the task's tile, opens the body for when it cannot. */
 bool lower_open_window(Lowering *l, const Task *task);

@@ -11,7 +11,6 @@ enum {
     MOST_UNROLLED_COST = 8,
     MOST_BATCHED_COST = 48,
     FEWEST_STREAMED_VECTORS = 8,
-    FEWEST_STREAMED_BYTES = 4 << 20,
 };
 
 /* The loop along the lanes, for one index on each other axis. */
@@ -235,11 +234,7 @@ static void choose_streamed(Lowering *l, LaneSweep *sweep) {
     if (!chosen) {
         return;
     }
-    const Value *tensor = op_operand(chosen->op, 0);
-    int64_t bytes = int_min(l->cpu->l3_bytes, int_max(3 * l->cpu->l2_bytes, FEWEST_STREAMED_BYTES));
-    int64_t least = bytes / elem_bytes(tensor->type.elem);
-    sweep->streaming =
-        loop_binary(l->b, NODE_LE, loop_index(l->b, least), l->tensors[tensor->index].elements);
+    sweep->streaming = lower_is_worth_streaming(l, access_base(chosen->op));
     sweep->streamed = node_is_int(sweep->streaming, false) ? NULL : chosen;
     loop_named(sweep->streaming, "streaming");
 }

@@ -42,15 +42,20 @@ static Point in_operand(const Lowering *l, const ProductLoops *p, const Value *o
     return point;
 }
 
+static Point in_result(const ProductLoops *p, Node *row, Node *column) {
+    Point point = p->matrix;
+    point.index[p->last - 1] = row;
+    point.index[p->last] = column;
+    return point;
+}
+
 static void call_block(Lowering *l, const ProductLoops *p, ProductBlock block, Node *row,
                        Node *column) {
     LoopBuilder *b = l->b;
     const MemoryView result = lower_view(l, op_result(p->task->op));
     Point in_left = in_operand(l, p, op_operand(p->task->op, 0));
-    Point at = p->matrix;
+    const Point at = in_result(p, row, column);
     in_left.index[p->last - 1] = row;
-    at.index[p->last - 1] = row;
-    at.index[p->last] = column;
     Node *arguments[BLOCK_ARGUMENTS] = {NULL};
     arguments[BLOCK_LEFT] = lower_address(l, &p->left, in_left.index);
     arguments[BLOCK_LEFT_STRIDE] = p->left.strides[p->last - 1];
@@ -131,12 +136,15 @@ static void multiply_packed(Lowering *l, ProductLoops p, const Buffer *packed) {
     prefetch_left(l, &p);
     p.right = l->panels[packed->index];
     p.right.pointer = loop_offset(b, p.right.pointer, lower_matrix_offset(l, packed, &p.matrix));
+    const ComingStore store = lower_coming_store(l, p.task);
 
     /* A strip's rows stay in L1 while the panels pass; without strips, a block's rows do. */
     Node *column =
         l->strip_start ? loop_open_for(b, loop_index(b, 0), p.columns, width, "column") : NULL;
     Node *row = loop_open_for(b, p.lo, p.hi, PRODUCT_ROWS, "row");
     column = column ? column : loop_open_for(b, loop_index(b, 0), p.columns, width, "column");
+    const Point corner = in_result(&p, row, column);
+    lower_prefetch_output(l, &store, &corner, width);
     const int half = width / lanes / 2 * lanes;
     int branches = 0;
     if (half >= 2 * lanes) {
@@ -168,10 +176,8 @@ static void multiply_on_amx(Lowering *l, ProductLoops p, const Buffer *packed) {
     Node *row = loop_open_for(b, p.lo, p.hi, AMX_BLOCK, "row");
     Node *column = loop_open_for(b, loop_index(b, 0), p.columns, AMX_BLOCK, "column");
     Point in_left = in_operand(l, &p, left);
-    Point at = p.matrix;
+    const Point at = in_result(&p, row, column);
     in_left.index[p.last - 1] = row;
-    at.index[p.last - 1] = row;
-    at.index[p.last] = column;
     AmxCall call = {.left = lower_address(l, &p.left, in_left.index),
                     .left_stride = p.left.strides[p.last - 1],
                     .right = loop_offset(b, right, loop_mul(b, column, panels.column_stride)),
