@@ -40,6 +40,7 @@ typedef struct HostTileChoice {
     bool is_short;      /* see SHORT_SIDE */
     bool in_words;      /* the depth of a product whose operands stay narrow when they are packed */
     bool on_amx;        /* the columns of such a product, where AMX multiplies it */
+    bool in_f32;        /* the depth of a product of f32 */
     bool stacked;       /* the rows of a product that has a ROLE_STACK */
     const Op *parallel; /* that it is a step of */
 } HostTileChoice;
@@ -145,6 +146,7 @@ static void study_product(const HostTilePicker *p, const Op *op) {
     HostTileChoice *depth = give_product_role(p, left->type.axes[last], ROLE_DEPTH);
     if (depth) {
         depth->in_words = host_multiplies_words(p->machine->dots, left->type.elem);
+        depth->in_f32 = left->type.elem == ELEM_F32;
     }
     if (columns && (p->machine->dots & HAS_AMX)) {
         columns->on_amx = host_multiplies_words(p->machine->dots, left->type.elem);
@@ -288,7 +290,11 @@ static int64_t product_size(const HostTilePicker *p, const HostTileChoice *choic
         return choice->stacked ? STACKED_ROWS : SHORT_SIDE;
     }
     if (choice->roles & ROLE_DEPTH) {
-        return choice->in_words ? 2 * depth : depth;
+        /* A sum of one trip is never stored whole, so go deeper if both caches have room. */
+        const bool has_room = p->machine->l2_bytes >= 32 * width * depth &&
+                              p->machine->l1_bytes >= 16 * depth * BLOCK_ROWS;
+        const bool is_deep = choice->in_f32 && has_room && !(choice->roles & ROLE_COLUMNS);
+        return choice->in_words || is_deep ? 2 * depth : depth;
     }
     if (choice->roles & ROLE_COLUMNS) {
         /* AMX is so fast that it would wait for the left operand of a narrow tile. */

@@ -1,15 +1,15 @@
 /* Gives a loop that only sums a product a second form, for launches in which it has one trip.
  *
  * Inside the loop the whole sum must be stored: it is cleared, added to and read back, each time
- * through L2. That costs as much as AMX's own work. Without the loop, the product and all that
- * follows it run strip by strip.
+ * through L2. That costs as much as AMX's own work, and a tenth of a product in vectors. Without
+ * the loop, the product and all that follows it run strip by strip.
  *
  * Guarantees: both forms compute the same values. */
 #include "backend/host/plan/plan.h"
 #include "ir/builder.h"
 #include "ir/rewrite.h"
 
-enum { MOST_COPIED_OPS = 100, MOST_LOOPS = 8 };
+enum { MOST_COPIED_OPS = 100, MOST_LOOPS = 8, DEEP_TILE = 256 };
 
 /* The product in `acc += a @ b`, if that is all that the loop carries. */
 static const Op *summed_product(const Op *loop) {
@@ -30,15 +30,22 @@ static int count_plain_ops(const Op *first) {
     return count;
 }
 
+/* Vectors gain less, so they get the code only where one trip is likely and there are strips. */
+static bool is_worth_a_form(const HostCpu *cpu, const Op *loop, const Op *product) {
+    const bool has_strips = axis_capacity(op_result(product)->type.axes[0]) > 3 * PRODUCT_ROWS;
+    return plan_suits_amx(cpu, product) || (has_strips && loop_step(loop, 0)->integer >= DEEP_TILE);
+}
+
 static bool qualifies(const HostCpu *cpu, const Op *loop) {
     const Op *product = summed_product(loop);
     const Op *parent = loop->block->parent;
-    if (!product || !parent || parent->kind != OP_PARALLEL || !plan_suits_amx(cpu, product)) {
+    if (!product || !parent || parent->kind != OP_PARALLEL) {
         return false;
     }
     const Value *step = loop_step(loop, 0);
     const Value *hi = loop_hi(loop, 0);
     return value_is_int(loop_lo(loop, 0), 0) && value_is_const(step) &&
+           is_worth_a_form(cpu, loop, product) &&
            (!value_is_const(hi) || loop_constant_trips(loop) == 1) &&
            count_plain_ops(loop_body(loop)->first) + count_plain_ops(loop->next) <= MOST_COPIED_OPS;
 }
