@@ -266,7 +266,7 @@ Node *lower_has_few_rows(Lowering *l, const Op *product);
 /* Where a product's result, or a tile like it, will be stored. */
 typedef struct ComingStore {
     MemoryView view;
-    Node *due; /* whether to fetch its lines now; NULL: there is no such store */
+    Node *first_row, *end_row; /* of each block, to fetch now; NULL: there is no such store */
 } ComingStore;
 
 /* Whether the tensor is never read, and too large to stay in the caches. */
