@@ -276,6 +276,10 @@ ComingStore lower_coming_store(Lowering *l, const Task *product);
 void lower_prefetch_output(Lowering *l, const ComingStore *store, const Point *corner, int columns);
 
 /* windows.c */
+/* Whether neighbouring strips that lie inside the tensor may run as one. */
+bool lower_can_join_strips(const Lowering *l, const Group *group);
+/* Where the current strip ends, with those that it joins. */
+Node *lower_joined_strips_end(Lowering *l, const Group *group);
 /* If a product may do without the task's tile, opens the body for when it cannot. */
 bool lower_open_window(Lowering *l, const Task *task);
 MemoryView lower_left_view(Lowering *l, const Value *left);

@@ -417,8 +417,27 @@ static void lower_nest(Lowering *l, const Nest *nest) {
     lower_close_axes(l, optional);
 }
 
-void lower_group(Lowering *l, const Group *group) {
+/* Gives the number of bodies that it opens. */
+static int open_strips(Lowering *l, const Group *group) {
     LoopBuilder *b = l->b;
+    Node *rows = lower_scalar(l, group->rows);
+    Node *done =
+        lower_can_join_strips(l, group) ? loop_variable(b, loop_index(b, 0), "done") : NULL;
+    l->strip_start = loop_open_for(b, loop_index(b, 0), rows, group->strip, "strip");
+    l->strip_end = loop_with(b, NODE_ADD, l->strip_start, group->strip);
+    if (group->strip > 1) {
+        l->strip_end = loop_binary(b, NODE_MIN, l->strip_end, rows);
+    }
+    if (done) {
+        loop_open_if(b, loop_binary(b, NODE_LE, loop_get(b, done), l->strip_start));
+        l->strip_end = lower_joined_strips_end(l, group);
+        loop_set(b, done, l->strip_end);
+    }
+    loop_named(l->strip_end, "strip_end");
+    return done ? 2 : 1;
+}
+
+void lower_group(Lowering *l, const Group *group) {
     bool amx = false;
     for (size_t i = 0; i < group->nests.count; i++) {
         const Task *first = group->nests.items[i]->tasks.items[0];
@@ -430,20 +449,12 @@ void lower_group(Lowering *l, const Group *group) {
     if (amx) {
         lower_claim_amx(l);
     }
-    if (group->strip) {
-        Node *rows = lower_scalar(l, group->rows);
-        l->strip_start = loop_open_for(b, loop_index(b, 0), rows, group->strip, "strip");
-        l->strip_end = loop_with(b, NODE_ADD, l->strip_start, group->strip);
-        if (group->strip > 1) {
-            l->strip_end = loop_binary(b, NODE_MIN, l->strip_end, rows);
-        }
-        loop_named(l->strip_end, "strip_end");
-    }
+    const int bodies = group->strip ? open_strips(l, group) : 0;
     for (size_t i = 0; i < group->nests.count; i++) {
         lower_nest(l, group->nests.items[i]);
     }
     if (group->strip) {
-        loop_close(b);
+        lower_close_axes(l, bodies);
         l->strip_start = NULL;
         l->strip_end = NULL;
     }

@@ -1,8 +1,10 @@
 /* A product's left operand that is a padded window of a tensor, as in a convolution.
  *
  * Most strips of such a window lie wholly inside the tensor. The product reads those where they
- * are, and only the others are copied. */
+ * are, several at a time, and only the others are copied. */
 #include "backend/host/lower/lower.h"
+
+enum { MOST_JOINED_STRIPS = 16 };
 
 /* Whether it is a stored f32 load that nothing overwrites, with no steps or tiles of indices. */
 static bool is_padded_window(const Plan *plan, const Value *value) {
@@ -54,6 +56,50 @@ static Node *lies_inside(Lowering *l, const Op *load, Node **positions) {
         positions[axis] = first;
     }
     return loop_named(inside, "inside");
+}
+
+/* The group's window, if only its copy needs the strips: the product is all the other work, and
+ * has room for all of its rows. */
+static const Op *lone_window(const Plan *plan, const Group *group) {
+    const Op *window = NULL;
+    int others = 0;
+    for (size_t n = 0; n < group->nests.count; n++) {
+        const Nest *nest = group->nests.items[n];
+        for (size_t i = 0; i < nest->tasks.count; i++) {
+            const Task *task = nest->tasks.items[i];
+            if (!window && serves_product(plan, task)) {
+                window = task->op;
+            } else if (!task->idle &&
+                       (others++ || task->kind != TASK_PRODUCT ||
+                        plan_holds_strip(plan_tile(plan, op_result(task->op))->buffer))) {
+                return NULL;
+            }
+        }
+    }
+    return window;
+}
+
+bool lower_can_join_strips(const Lowering *l, const Group *group) {
+    return lone_window(l->plan, group) != NULL;
+}
+
+Node *lower_joined_strips_end(Lowering *l, const Group *group) {
+    LoopBuilder *b = l->b;
+    const Op *load = lone_window(l->plan, group);
+    Node *positions[MAX_RANK] = {NULL};
+    Node *inside = lies_inside(l, load, positions);
+    int axis = 0;
+    while (!access_step(load, axis)) {
+        axis++;
+    }
+    Node *size = l->tensors[access_base(load)->index].sizes[axis];
+    Node *room =
+        loop_select(b, inside, loop_wrapping(b, NODE_SUB, size, positions[axis]), loop_index(b, 0));
+    room = loop_named(loop_with(b, NODE_MIN, room, MOST_JOINED_STRIPS * group->strip), "room");
+    Node *left = loop_sub(b, lower_scalar(l, group->rows), l->strip_start);
+    Node *whole = loop_sub(b, room, loop_with(b, NODE_REM, room, group->strip));
+    Node *rows = loop_select(b, loop_binary(b, NODE_LE, left, room), left, whole);
+    return loop_binary(b, NODE_MAX, loop_add(b, l->strip_start, rows), l->strip_end);
 }
 
 bool lower_open_window(Lowering *l, const Task *task) {
