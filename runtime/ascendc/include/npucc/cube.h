@@ -242,8 +242,9 @@ inline int scaling_of(Core core, QuantMode_t mode, int32_t to, int32_t from) {
             return mode == row.by_tile ? 1 : 2;
         }
     }
-    const bool narrows = (mode == F322F16 && to == F16) || (mode == F322BF16 && to == BF16);
-    if (!(narrows && from == F32) && !(mode == NoQuant && to == from)) {
+    const bool names_cast = (mode == F322F16 && to == F16) || (mode == F322BF16 && to == BF16);
+    const bool fits = mode == NoQuant ? to == from : names_cast && from == F32;
+    if (!fits) {
         npucc_asc_fail(core, "field out of range: Fixpipe's quantPre does not give its "
                              "destination's type; it is never inferred");
     }
