@@ -10,6 +10,7 @@
 enum {
     BLOCK_ROWS = 6, /* of the back end's micro-kernel */
     PLAIN_TILE_ELEMENTS = 16384,
+    VAST_TILE_ELEMENTS = 1 << 26,
     LONG_ROW = 1024,
     LONGEST_ROW = 8192,
     TILES_PER_THREAD = 2,
@@ -344,6 +345,15 @@ static int64_t settle(const HostTilePicker *p, const HostTileChoice *choice, int
     return round_up(int_min(round_up(size, unit_of(p, choice)), choice->length), choice->multiple);
 }
 
+/* A size may be one factor of a capacity that is a product of several, as around a reshape. Even a
+ * single vector of it can then make a tile too large to allocate. */
+static void shrink_vast_tiles(const HostTilePicker *p, size_t id) {
+    const int64_t multiple = p->choices[id].multiple;
+    while (p->sizes[id] >= 2 * multiple && largest_tile(p, id) > VAST_TILE_ELEMENTS) {
+        p->sizes[id] = round_up(p->sizes[id] / 2, multiple);
+    }
+}
+
 void pick_host_tile_sizes(Pass *pass, int64_t *sizes, size_t count) {
     add_few_rows_forms(pass, sizes);
     HostTilePicker p = {.machine = &pass->options->host,
@@ -377,6 +387,7 @@ void pick_host_tile_sizes(Pass *pass, int64_t *sizes, size_t count) {
     for (size_t id = 0; id < count; id++) {
         if (p.choices[id].open) {
             sizes[id] = settle(&p, &p.choices[id], sizes[id]);
+            shrink_vast_tiles(&p, id);
         }
     }
 }
