@@ -72,10 +72,6 @@ static bool try_each_policy(const Pass *pass, Cluster *cluster) {
     return false;
 }
 
-static bool covers(Lifetime span, int position) {
-    return span.first <= position && position <= span.last;
-}
-
 /* A third slot is worth less than any second, and a slot of an outer loop less than one of an inner
  * loop. Among equals the largest goes first. */
 static int by_least_use(const void *left, const void *right) {
@@ -102,8 +98,8 @@ static void find_spare_slots(const Cluster *cluster, bool at_peak, LiveBuffers *
     for (size_t i = 0; i < cluster->buffers.count; i++) {
         LiveBuffer *buffer = cluster->buffers.items[i];
         if (buffer->slots > buffer->min_slots &&
-            (!at_peak ||
-             covers(cluster->allocations[buffer->allocation].span, cluster->peak_position))) {
+            (!at_peak || lifetime_covers(cluster->allocations[buffer->allocation].span,
+                                         cluster->peak_position))) {
             VEC_PUSH(cluster->arena, spare, buffer);
         }
     }
@@ -153,7 +149,7 @@ static LiveBuffers find_live_at_peak(const Pass *pass, const Cluster *cluster) {
         LiveBuffer *buffer = cluster->buffers.items[i];
         const bool replaces =
             buffer->overwrites && buffer->contents.first == cluster->peak_position;
-        if (covers(buffer->contents, cluster->peak_position) && !replaces) {
+        if (lifetime_covers(buffer->contents, cluster->peak_position) && !replaces) {
             VEC_PUSH(pass->scratch, &live, buffer);
         }
     }
@@ -237,6 +233,29 @@ static void report_overflow(Pass *pass, const Cluster *cluster) {
     }
 }
 
+/* A tile that all variants read ties them into one cluster. Each that overflows is noted at once,
+ * so that they need not take turns at a run of the pipeline. */
+static void note_other_variants(const Pass *pass, const Cluster *cluster) {
+    const LiveBuffers *buffers = &cluster->buffers;
+    for (size_t end = 0; end < buffers->count;) {
+        const uint32_t variant = op_variant(buffers->items[end]->op);
+        Lifetime span = {INT32_MAX, INT32_MIN};
+        for (; end < buffers->count && op_variant(buffers->items[end]->op) == variant; end++) {
+            span.first = (int)int_min(span.first, buffers->items[end]->contents.first);
+            span.last = (int)int_max(span.last, buffers->items[end]->contents.first);
+        }
+        if (!variant || lifetime_covers(span, cluster->peak_position)) {
+            continue;
+        }
+        Cluster part = *cluster;
+        find_peak(&part, span, pass->scratch);
+        if (part.peak_bytes > part.capacity) {
+            const LiveBuffers live = find_live_at_peak(pass, &part);
+            note_shortage(pass, &part, &live, false);
+        }
+    }
+}
+
 static void remark_on(const Pass *pass, const LiveBuffer *buffer, const Allocation *allocation) {
     Text text = {.arena = pass->scratch};
     text_printf(&text, "'%s' is in %s at 0x%" PRIx64 ": %" PRId64 " slot%s of %" PRId64 " bytes",
@@ -310,6 +329,7 @@ static bool allocate_cluster(Pass *pass, Cluster *cluster) {
     if (!try_each_policy(pass, cluster) && !keep_stages_apart(pass, cluster) &&
         !(shed_slots(pass, cluster, policies[TIGHTEST]) && try_each_policy(pass, cluster))) {
         report_overflow(pass, cluster);
+        note_other_variants(pass, cluster);
         return false;
     }
     commit(pass, cluster);

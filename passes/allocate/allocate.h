@@ -11,6 +11,10 @@ typedef struct Lifetime {
     int first, last;
 } Lifetime;
 
+static inline bool lifetime_covers(Lifetime span, int position) {
+    return span.first <= position && position <= span.last;
+}
+
 /* For how long a buffer that crosses pipes keeps its bytes to itself. Sharing them sooner saves
  * memory, and costs a flag that stalls one pipe behind another. */
 typedef enum { HOLD_PHASE, HOLD_STATEMENT, HOLD_LOOP, HOLD_CONTENTS, HOLD_COUNT } Hold;
@@ -111,5 +115,7 @@ typedef struct Cluster {
 
 /* False if the buffers do not fit in this way. */
 bool lay_out(Cluster *cluster, ReusePolicy policy);
+/* Sets the cluster's peak to that of a stretch of its latest layout. */
+void find_peak(Cluster *cluster, Lifetime within, Arena *scratch);
 
 #endif

@@ -74,7 +74,7 @@ static int by_position(const void *left, const void *right) {
     return (a->bytes > b->bytes) - (a->bytes < b->bytes);
 }
 
-static void find_peak(Cluster *cluster, Arena *scratch) {
+void find_peak(Cluster *cluster, Lifetime within, Arena *scratch) {
     const size_t count = 2 * (size_t)cluster->allocation_count;
     LiveChange *changes = NEW_ARRAY(scratch, LiveChange, count);
     for (size_t i = 0; i < count; i += 2) {
@@ -87,7 +87,7 @@ static void find_peak(Cluster *cluster, Arena *scratch) {
     cluster->peak_bytes = 0;
     for (size_t i = 0; i < count; i++) {
         live += changes[i].bytes;
-        if (live > cluster->peak_bytes) {
+        if (live > cluster->peak_bytes && lifetime_covers(within, changes[i].position)) {
             cluster->peak_bytes = live;
             cluster->peak_position = changes[i].position;
         }
@@ -410,7 +410,7 @@ static bool place_allocations(Cluster *cluster, bool spread_banks, Arena *scratc
 bool lay_out(Cluster *cluster, ReusePolicy policy) {
     Arena *scratch = arena_open_scratch(cluster->arena);
     form_allocations(cluster, policy);
-    find_peak(cluster, scratch);
+    find_peak(cluster, (Lifetime){INT32_MIN, INT32_MAX}, scratch);
     const bool fits = cluster->peak_bytes <= cluster->capacity &&
                       place_allocations(cluster, policy.spread_banks, scratch);
     arena_close_scratch(scratch);

@@ -133,12 +133,15 @@ static StatementFit *variant_of(Fitting *fitting, const Op *op, uint32_t number)
     return variant;
 }
 
-static StatementFit *statement_of(Fitting *fitting, const Op *op) {
-    const Op *marked = op;
-    while (!marked->loc.variant && marked->block && marked->block->parent) {
-        marked = marked->block->parent;
+uint32_t op_variant(const Op *op) {
+    while (!op->loc.variant && op->block && op->block->parent) {
+        op = op->block->parent;
     }
-    return variant_of(fitting, op, marked->loc.variant);
+    return op->loc.variant;
+}
+
+static StatementFit *statement_of(Fitting *fitting, const Op *op) {
+    return variant_of(fitting, op, op_variant(op));
 }
 
 int remedy_level(Fitting *fitting, const Op *op, Remedy remedy) {
@@ -304,27 +307,64 @@ static void regrow_tiles(StatementFit *statement, bool (*fits)(void *user), void
     fits(user);
 }
 
+typedef struct TakenRemedy {
+    int *level;
+    int taken;
+} TakenRemedy;
+
+typedef VEC(TakenRemedy) TakenRemedies;
+
+typedef struct Undoer {
+    const Fitting *fitting;
+    bool (*fits)(void *user);
+    void *user;
+    int64_t shed_bytes; /* with every remedy; undoing one is not worth more of them */
+} Undoer;
+
+static bool try_without(const Undoer *u, const TakenRemedy *list, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        *list[i].level = 0;
+    }
+    if (u->fits(u->user) && u->fitting->shed_bytes <= u->shed_bytes) {
+        return true;
+    }
+    for (size_t i = 0; i < count; i++) {
+        *list[i].level = list[i].taken;
+    }
+    return false;
+}
+
+/* Each try is a whole compile, and most are needless, so many are tried together. */
+static void undo_needless(const Undoer *u, const TakenRemedy *list, size_t count) {
+    enum { FEW = 4 };
+    if (count <= FEW) {
+        for (size_t i = 0; i < count; i++) {
+            try_without(u, &list[i], 1);
+        }
+    } else if (!try_without(u, list, count)) {
+        undo_needless(u, list, count / 2);
+        undo_needless(u, list + count / 2, count - count / 2);
+    }
+}
+
 void fitting_refine(Fitting *fitting, bool (*fits)(void *user), void *user) {
     for (size_t i = 0; i < fitting->statements.count; i++) {
         regrow_tiles(fitting->statements.items[i], fits, user);
     }
     for (int i = 0; i < MAX_SHRINKS_FOR_SLOTS && shrink_for_slots(fitting, fits, user); i++) {
     }
-    const int64_t shed = fitting->shed_bytes;
+    TakenRemedies earlier = {0};
     for (size_t i = 0; i < fitting->statements.count; i++) {
         StatementFit *statement = fitting->statements.items[i];
         for (int remedy = REMEDY_COUNT - 1; remedy >= 0; remedy--) {
-            const int level = statement->levels[remedy];
-            if (level == 0 || remedy == statement->last_taken || remedy == REMEDY_SMALLER_TILES) {
-                continue;
-            }
-            statement->levels[remedy] = 0;
-            /* It is not worth the double buffering that it would cost. */
-            if (!fits(user) || fitting->shed_bytes > shed) {
-                statement->levels[remedy] = level;
+            int *level = &statement->levels[remedy];
+            if (*level && remedy != statement->last_taken && remedy != REMEDY_SMALLER_TILES) {
+                VEC_PUSH(fitting->arena, &earlier, ((TakenRemedy){level, *level}));
             }
         }
     }
+    const Undoer undoer = {fitting, fits, user, fitting->shed_bytes};
+    undo_needless(&undoer, earlier.items, earlier.count);
 }
 
 void fitting_remark(const Fitting *fitting, Diagnostics *diags) {

@@ -39,6 +39,8 @@ int remedy_level(Fitting *fitting, const Op *op, Remedy remedy);
 int offer_remedy(Fitting *fitting, const Op *op, Remedy remedy);
 /* False once that variant of the statement has been given up, which this puts on offer. */
 bool may_have_variant(Fitting *fitting, const Op *op, uint32_t number);
+/* The number of the variant that the op is part of; 0 for none. */
+uint32_t op_variant(const Op *op);
 /* How much of the memory that the compiler's first choice of tiles took they may still take. */
 double tile_share(Fitting *fitting, const Op *op, Memory memory);
 
