@@ -16,7 +16,7 @@ typedef struct StatementFit {
     double tile_shares[MEMORY_COUNT];
     bool offered[REMEDY_COUNT]; /* in the latest run */
     SourceLoc offered_at[REMEDY_COUNT];
-    int last_taken; /* -1: none */
+    int last_taken; /* -1: none. REMEDY_COUNT: its last was not enough, and another's followed */
     Map variants;   /* by their numbers, each a statement of its own */
 } StatementFit;
 
@@ -230,6 +230,12 @@ static void take(StatementFit *statement, Remedy remedy, const Shortage *shortag
     if (remedy == REMEDY_NO_VARIANT) {
         memset(statement->levels, 0, sizeof statement->levels);
     }
+    for (size_t i = 0; i < shortage->statements.count; i++) {
+        StatementFit *other = shortage->statements.items[i];
+        if (other != statement && other->last_taken >= 0) {
+            other->last_taken = REMEDY_COUNT;
+        }
+    }
     statement->levels[remedy]++;
     statement->causes[remedy] = shortage->memory;
     statement->last_taken = (int)remedy;
@@ -289,7 +295,8 @@ static bool shrink_for_slots(Fitting *fitting, bool (*fits)(void *user), void *u
 static void regrow_tiles(StatementFit *statement, bool (*fits)(void *user), void *user) {
     enum { STEPS = 3 };
     const StatementFit shrunk = *statement;
-    if (shrunk.levels[REMEDY_SMALLER_TILES] < STEPS || shrunk.last_taken == REMEDY_SMALLER_TILES) {
+    const int least = shrunk.last_taken == REMEDY_COUNT ? 1 : STEPS;
+    if (shrunk.levels[REMEDY_SMALLER_TILES] < least || shrunk.last_taken == REMEDY_SMALLER_TILES) {
         return;
     }
     for (int step = 0; step < STEPS; step++) {

@@ -45,6 +45,19 @@ kernel k(in x: f32[15000], out y: f32[15000], out z: f32[15000]) {
 test k();
 """
 
+# The second loop's small operand is made before the first loop, and so is live when that overflows.
+BYSTANDER = """
+kernel k(in x: u32[N, N, N, 48, 2], out y: u32[N, N, N, 48],
+         in a: f16[M, 4], in w: f16[4, 65, 3], in v: f16[4], out b: f32[M, 65]) {
+    parallel for i in tiles(N, 5), j in tiles(N, 12) {
+        y[j, i, i, :] = max(x[j, i, i, :, :], axis = 4);
+    }
+    parallel for m in tiles(M) {
+        b[m, :] = exp(a[m, :] @ (w[:, :, 1] + v[:][:, newaxis]));
+    }
+}
+"""
+
 
 @pytest.fixture
 def remarks(npucc, tmp_path):
@@ -71,6 +84,11 @@ def test_an_overflow_costs_an_unrelated_product_little(npucc, remarks, tmp_path)
     assert remedies(said) == [("10", "UB", "element-wise chains run in strips")]
     assert sizes[0] == sizes[1]
     assert cycles[1] < 1.15 * cycles[0]
+
+
+def test_a_loop_that_was_blamed_in_vain_gets_its_tiles_back(remarks):
+    said = remarks(BYSTANDER, "-march=dav-2201", "-DM=4096", "-fno-variants")
+    assert remedies(said) == [("4", "UB", "its longest axes are cut into pieces")]
 
 
 def test_strips_need_no_fusion(npucc, remarks):
