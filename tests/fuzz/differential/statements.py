@@ -265,7 +265,8 @@ class Statements(TileOps):
     def print_value(self) -> None:
         """Only a tile that fits on chip can be printed."""
         value = self.value()
-        if value.shape and (self.leaves_sizes or self.chance(0.3)):
+        is_large = math.prod(axis.most for axis in value.shape[:-1]) > 128
+        if value.shape and (self.leaves_sizes or self.chance(0.3) or is_large):
             value = self.adapted(value, (constant_axis(2),))
         if (
             not value.shape
