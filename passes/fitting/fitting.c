@@ -192,6 +192,13 @@ static void blame_surroundings(Fitting *fitting, Shortage *shortage, const Op *b
             }
         }
     }
+    /* A variant that is known to be the one taken has lost its branch. */
+    for (const Op *op = buffer; op && block_is_top_level(op->block); op = op->next) {
+        if (op->loc.variant) {
+            blame(fitting, shortage, op);
+            break;
+        }
+    }
 }
 
 void note_overflow(Fitting *fitting, const Overflow *overflow) {
