@@ -202,8 +202,7 @@ static double most_bytes_with(Cutter *c, const Op *loop, const Value *length, in
             int64_t shortened = 0;
             if (evaluate_with(c, type->axes[axis], length, longest, &shortened)) {
                 capacity = int_min(capacity, shortened);
-                /* One that grows with `length` counts even if it is long, as a step may shorten it.
-                 */
+                /* One that grows with `length` counts even when long: a step may shorten it. */
                 int64_t least = 0;
                 if (evaluate_with(c, type->axes[axis], length, 1, &least) && least <= c->limit) {
                     capacity = int_min(capacity, c->limit);
