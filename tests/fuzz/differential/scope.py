@@ -19,6 +19,7 @@ LENGTHS = (*SMALL_LENGTHS, 12, 15, 16, 16, 16, 17, 24, 31, 32, 32, 33, 40, 48, 6
 LONG_LENGTHS = (72, 96, 100, 127, 128, 128, 129, 200, 255, 256, 257, 300, 520, 1030, 2100, 4200)
 # Around the lengths at which the cores share a reduction, and at which no axis stays whole.
 VAST_LENGTHS = (8200, 16384, 16385, 16400, 20011, 32769, 35000)
+VAST_TRIPS = 4  # more trips over a vast tile would make a long run
 TYPE_WEIGHTS = {"f32": 4, "f16": 3, "bf16": 1, "i32": 2, "i8": 0.8}
 TYPE_WEIGHTS |= {"i16": 0.5, "u8": 0.5, "u32": 0.5, "i64": 0.5}
 
@@ -117,7 +118,7 @@ class Scope:
     def room(self) -> int:
         """The elements of a tile that keep the run short."""
         trips = math.prod(min(trips, 6) for trips in self.trips)
-        if self.vast and math.prod(self.trips) <= 4:
+        if self.vast and math.prod(self.trips) <= VAST_TRIPS:
             return 3 * self.vast
         return min(max(self.work // trips, 40), max(self.work // 16, 4000))
 

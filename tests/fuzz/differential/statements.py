@@ -23,7 +23,7 @@ from program import (
     Statement,
     constant_axis,
 )
-from scope import Named
+from scope import VAST_TRIPS, Named
 from tile_ops import TileOps, plus
 
 MAX_TRIPS = 100
@@ -313,19 +313,25 @@ class Statements(TileOps):
         size = 0 if self.chance(0.03) else size
         return self.dimension(size), size
 
+    def most_trips(self) -> int:
+        """Of a nest of loops. Any variable in scope may be assigned on every trip."""
+        axes = [axis for each in self.named if each.cell for axis in each.value.shape]
+        return VAST_TRIPS if any(0 < self.vast <= axis.most for axis in axes) else MAX_TRIPS
+
     def loop_range(self, is_span: bool, nested: bool) -> tuple[str, Part, int]:
         """The clause, what it binds, and its most trips. `nested`: after a clause of this loop."""
         trips = self.choice(
             (1, 2, 2, 3, 3, 4, 5, 7, 12) if not self.trips else (1, 2, 2, 3, 3, 5, 7)
         )
-        trips = min(trips, max(MAX_TRIPS // math.prod(self.trips), 1))
+        most = self.most_trips()
+        trips = min(trips, max(most // math.prod(self.trips), 1))
         outer = [axis for axis in self.axes if axis.is_span]
         beside = math.prod(axis.most for axis in outer) if nested else 1
         step = self.length(max(self.room() // (max(beside // 2, 3) * trips), 4)) if is_span else 1
         is_open = self.chance(0.9) if self.leaves_sizes else self.wants("open size", 0.12)
         if is_open and self.leaves_sizes:
             # Beside large tiles the compiler may well choose a size of 1.
-            step = min(step, max(MAX_TRIPS // (trips * math.prod(self.trips)), 1))
+            step = min(step, max(most // (trips * math.prod(self.trips)), 1))
         within = ""
         if (
             outer
