@@ -17,6 +17,8 @@ enum {
      * wrote. Otherwise those are to blame, and the error proposes smaller ones. */
     BLAME_RATIO = 4,
     HOST_ROOM = 1 << 20,
+    /* For a tile that is computed once and seldom stored. It need only be possible to allocate. */
+    HOST_SOURCE_ROOM = 1 << 30,
 };
 
 /* The ops of a top-level loop, or those between the loops. */
@@ -190,29 +192,62 @@ static double most_live_bytes(Cutter *c, const Op *loop, const Value *axis) {
     return most;
 }
 
-/* Of the loop's largest tile, if `length` is `longest`. Several of its axes may follow from that.
- */
-static double most_bytes_with(Cutter *c, const Op *loop, const Value *length, int64_t longest) {
-    double most = 0;
-    FOR_EACH_NESTED_OP (op, loop_body(loop)) {
-        const Type *type = op_gives_tile(op) ? &op_result(op)->type : NULL;
-        double bytes = type ? elem_bytes(type->elem) : 0;
-        for (int axis = 0; type && axis < type->rank; axis++) {
-            int64_t capacity = least_capacity(c, type->axes[axis]);
-            int64_t shortened = 0;
-            if (evaluate_with(c, type->axes[axis], length, longest, &shortened)) {
-                capacity = int_min(capacity, shortened);
-                /* One that grows with `length` counts even when long: a step may shorten it. */
-                int64_t least = 0;
-                if (evaluate_with(c, type->axes[axis], length, 1, &least) && least <= c->limit) {
-                    capacity = int_min(capacity, c->limit);
-                }
+/* If `length` is `longest`. Several of the tile's axes may follow from that. */
+static double bytes_with(Cutter *c, const Type *type, const Value *length, int64_t longest) {
+    double bytes = elem_bytes(type->elem);
+    for (int axis = 0; axis < type->rank; axis++) {
+        int64_t capacity = least_capacity(c, type->axes[axis]);
+        int64_t shortened = 0;
+        if (evaluate_with(c, type->axes[axis], length, longest, &shortened)) {
+            capacity = int_min(capacity, shortened);
+            /* One that grows with `length` counts even when long: a step may shorten it. */
+            int64_t least = 0;
+            if (evaluate_with(c, type->axes[axis], length, 1, &least) && least <= c->limit) {
+                capacity = int_min(capacity, c->limit);
             }
-            bytes *= (double)(capacity > c->limit ? 1 : capacity);
         }
-        most = fmax(most, bytes);
+        bytes *= (double)(capacity > c->limit ? 1 : capacity);
     }
-    return most;
+    return bytes;
+}
+
+/* Halves `longest` until each of the tiles has `room`. */
+static int64_t longest_within(Cutter *c, ValueList tiles, double room, const Value *length,
+                              int64_t longest) {
+    for (size_t i = 0; i < tiles.count; i++) {
+        while (longest > 0 && bytes_with(c, &tiles.items[i]->type, length, longest) > room) {
+            longest /= 2;
+        }
+    }
+    return longest;
+}
+
+static ValueList tiles_made_in(Cutter *c, const Op *loop) {
+    ValueList tiles = {0};
+    FOR_EACH_NESTED_OP (op, loop_body(loop)) {
+        if (op_gives_tile(op)) {
+            VEC_PUSH(c->arena, &tiles, op_result(op));
+        }
+    }
+    return tiles;
+}
+
+/* The large tiles that these are computed from. A variant computes them in one piece too. */
+static ValueList large_sources(Cutter *c, ValueList tiles) {
+    ValueList sources = {0};
+    Map seen = {.arena = c->arena};
+    for (size_t i = 0; i < tiles.count + sources.count; i++) {
+        Op *op = (i < tiles.count ? tiles.items[i] : sources.items[i - tiles.count])->op;
+        op_resolve(op);
+        for (size_t at = 0; gives_large(c, op) && at < op->operands.count; at++) {
+            Value *source = op_operand(op, at);
+            if (is_large(c, source) && !map_get_pointer(&seen, source)) {
+                map_put_pointer(&seen, source, source);
+                VEC_PUSH(c->arena, &sources, source);
+            }
+        }
+    }
+    return sources;
 }
 
 /* A row that is held whole beats one that is swept even with no double buffering, so each transfer
@@ -251,8 +286,12 @@ int64_t longest_variant(Cutter *c, const Op *loop, const Value *axis) {
     scratch += in_registers ? widest : fmax(in_ub, 0) + widest / 2;
     const double room = arch ? (double)memory_room(c->pass, MEMORY_UB) : HOST_ROOM;
     int64_t longest = (int64_t)fmin(room / (moved + scratch), (double)c->limit);
-    while (longest > 0 && most_bytes_with(c, loop, op_operand(axis->op, 0), longest) > room) {
-        longest /= 2;
+    const Value *length = op_operand(axis->op, 0);
+    longest = longest_within(c, tiles_made_in(c, loop), room, length, longest);
+    longest = longest_within(c, outer, room, length, longest);
+    /* An NPU gets no such guess: it drops a variant that turns out not to fit. */
+    if (!arch) {
+        longest = longest_within(c, large_sources(c, outer), HOST_SOURCE_ROOM, length, longest);
     }
     /* Round numbers are the common lengths. */
     int64_t unit = ROW_GRANULE;
