@@ -109,6 +109,16 @@ bool gives_large(Cutter *c, const Op *op) {
     return op->results.count > 0 && op->body_count == 0 && is_large(c, op_result(op));
 }
 
+void add_large_operands(Cutter *c, const Op *op, Map *seen, ValueList *tiles) {
+    for (size_t i = 0; i < op->operands.count; i++) {
+        Value *tile = value_resolve(op_operand(op, i));
+        if (is_large(c, tile) && !map_get_pointer(seen, tile)) {
+            map_put_pointer(seen, tile, tile);
+            VEC_PUSH(c->arena, tiles, tile);
+        }
+    }
+}
+
 Value *build_short_axis(Cutter *c, Builder *b, Value *length, Value *capacity) {
     if (value_is_const(length) && length->integer <= int_min(c->limit, c->top_limit)) {
         return length;

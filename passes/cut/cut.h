@@ -51,6 +51,8 @@ void drop_dead_tiles(Cutter *c, Block *block);
 bool axis_is_long(Cutter *c, const Value *tile, int axis);
 bool is_large(Cutter *c, const Value *value);
 bool gives_large(Cutter *c, const Op *op);
+/* Appends those that are not yet `seen`, and marks them so. */
+void add_large_operands(Cutter *c, const Op *op, Map *seen, ValueList *tiles);
 /* The first long axis, or -1. */
 int first_long_axis(Cutter *c, const Value *tile);
 /* With every span and tile size at 1. */

@@ -239,12 +239,8 @@ static ValueList large_sources(Cutter *c, ValueList tiles) {
     for (size_t i = 0; i < tiles.count + sources.count; i++) {
         Op *op = (i < tiles.count ? tiles.items[i] : sources.items[i - tiles.count])->op;
         op_resolve(op);
-        for (size_t at = 0; gives_large(c, op) && at < op->operands.count; at++) {
-            Value *source = op_operand(op, at);
-            if (is_large(c, source) && !map_get_pointer(&seen, source)) {
-                map_put_pointer(&seen, source, source);
-                VEC_PUSH(c->arena, &sources, source);
-            }
+        if (gives_large(c, op)) {
+            add_large_operands(c, op, &seen, &sources);
         }
     }
     return sources;

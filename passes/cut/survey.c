@@ -182,28 +182,18 @@ static void visit_whole(Surveyor *s, Value *value) {
     }
 }
 
-static void mark_needed(Surveyor *s, const Op *user, OpList *work) {
-    for (size_t i = 0; i < user->operands.count; i++) {
-        Value *tile = value_resolve(op_operand(user, i));
-        if (is_large(s->c, tile) && !map_get_pointer(&s->needed_later, tile)) {
-            map_put_pointer(&s->needed_later, tile, tile);
-            VEC_PUSH(s->c->arena, work, tile->op);
-        }
-    }
-}
-
 static bool is_needed_later(Surveyor *s, const Value *tile) {
     if (!s->knows_later) {
         s->knows_later = true;
-        OpList work = {0};
+        ValueList work = {0};
         for (const Op *op = s->group->sinks.items[0].op; op && block_contains(s->at->block, op);
              op = op_walk_next(s->at->block, op)) {
             if (!gives_large(s->c, op) && !is_sink_of(s->group, op)) {
-                mark_needed(s, op, &work);
+                add_large_operands(s->c, op, &s->needed_later, &work);
             }
         }
         while (work.count > 0) {
-            mark_needed(s, work.items[--work.count], &work);
+            add_large_operands(s->c, work.items[--work.count]->op, &s->needed_later, &work);
         }
     }
     return map_get_pointer(&s->needed_later, tile) != NULL;
